@@ -1,0 +1,50 @@
+"""Models by name."""
+
+import os
+from functools import cache
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel, BaseLanguageModel
+
+from langchain_pokemqa.errors import ProviderError
+from langchain_pokemqa.text import one_line
+
+DEFAULT_MODEL = "huggingface:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+def load_model(
+    name: str = DEFAULT_MODEL, base_url: str | None = None, **options: Any
+) -> BaseLanguageModel[Any]:
+    """Load LangChain's `provider:name`, or `openai-completion:name` for the completions API."""
+    provider, _, model = name.partition(":")
+    if base_url:
+        options["base_url"] = base_url
+        if provider.startswith("openai") and "OPENAI_API_KEY" not in os.environ:
+            options["api_key"] = "unused"
+    try:
+        if provider == "huggingface":
+            return _load_local(model)
+        if provider == "openai-completion":
+            from langchain_openai import OpenAI
+
+            options.pop("disable_streaming", None)
+            return OpenAI(model=model, **options)
+        from langchain.chat_models import init_chat_model
+
+        chat_model: BaseChatModel = init_chat_model(name, **options)
+    except Exception as error:
+        raise ProviderError(f"Cannot load the model {name}: {one_line(str(error))}") from error
+    return chat_model
+
+
+@cache
+def _load_local(model: str) -> BaseLanguageModel[Any]:
+    import torch
+    from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
+    from transformers import pipeline
+
+    generator = pipeline("text-generation", model, device=0 if torch.cuda.is_available() else -1)
+    llm = HuggingFacePipeline(pipeline=generator, model_id=model)
+    if generator.tokenizer is None or not generator.tokenizer.chat_template:
+        return llm
+    return ChatHuggingFace(llm=llm, tokenizer=generator.tokenizer, model_id=model)
