@@ -1,6 +1,7 @@
 """Chroma databases: embedded ones that share nothing with the application's own, and clients."""
 
 import os
+import sys
 import threading
 import weakref
 from collections.abc import Iterator
@@ -67,7 +68,6 @@ class Embedded(Database):
     application's settings, so this starts an engine of its own.
     """
 
-    _has_started = False
     is_stalled = False
     """In a forked child Chroma's thread pool is gone: it can take one record a call, no more."""
 
@@ -75,7 +75,6 @@ class Embedded(Database):
         from chromadb.api import ServerAPI
         from chromadb.config import Settings, System
 
-        Embedded._has_started = True
         system = System(
             Settings(
                 chroma_api_impl="chromadb.api.rust.RustBindingsAPI",
@@ -108,7 +107,7 @@ def _stop(system: Any, pid: int) -> None:
 
 
 def _note_fork() -> None:
-    Embedded.is_stalled = Embedded._has_started
+    Embedded.is_stalled = "chromadb_rust_bindings" in sys.modules
 
 
 if hasattr(os, "register_at_fork"):
@@ -131,11 +130,24 @@ def checked_url(url: str) -> str:
 
 
 def connect(url: str, headers: dict[str, str]) -> "ClientAPI":
-    import chromadb
+    from chromadb import HttpClient
+    from chromadb.config import Settings
 
-    settings = chromadb.Settings(anonymized_telemetry=False)
-    client = chromadb.HttpClient(url, headers=headers, settings=settings)
-    # Chroma offers no setting for this, and would wait for ever on a server that hangs.
+    with explained(f"the edit store at {url}"):
+        settings = Settings(anonymized_telemetry=False)
+        return _impatient(HttpClient(url, headers=headers, settings=settings))
+
+
+def reconnect(client: "ClientAPI") -> "ClientAPI":
+    from chromadb import Client
+
+    if not client.get_settings().chroma_server_host:
+        raise StoreError("An embedded Chroma client cannot be used after a fork; give a folder.")
+    return _impatient(Client(client.get_settings(), client.tenant, client.database))
+
+
+def _impatient(client: "ClientAPI") -> "ClientAPI":
+    """Chroma has no setting for a timeout, and would wait for ever on a server that hangs."""
     cast("Any", client)._server._session.timeout = SERVER_TIMEOUT_SECONDS
     return client
 

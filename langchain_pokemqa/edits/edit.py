@@ -4,12 +4,11 @@ import math
 from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import Annotated, Any, Self
 
 import orjson
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -19,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from langchain_pokemqa.edits.times import parse_time
+from langchain_pokemqa.edits.times import Moment, parse_time
 from langchain_pokemqa.edits.wording import triple_sentence
 from langchain_pokemqa.errors import InputError
 from langchain_pokemqa.text import name_key, one_line
@@ -35,7 +34,6 @@ _Name = Annotated[
 _Text = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_TEXT_LENGTH)
 ]
-_Time = Annotated[datetime, BeforeValidator(parse_time)]
 
 
 @lru_cache(maxsize=4096)
@@ -64,23 +62,21 @@ class Edit(BaseModel):
     """Other names of the subject. They name it in all its edits."""
     source: _Text | None = None
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
-    valid_from: _Time | None = None
-    valid_until: _Time | None = None
+    valid_from: datetime | None = None
+    valid_until: datetime | None = None
     """The first moment at which the fact no longer holds."""
     multi: bool = False
     """One of several values: it joins the relation's other values, and supersedes none."""
     id: str | None = None
     """Set by the store."""
-    created_at: _Time | None = None
+    created_at: datetime | None = None
     """Set by the store; a later edit always has a later time."""
 
-    if not TYPE_CHECKING:  # Type checkers keep the signature that the fields give.
-
-        def __init__(self, **fields: Any) -> None:
-            try:
-                super().__init__(**fields)
-            except ValidationError as error:
-                raise InputError(" ".join(map(_explained, error.errors()[:3]))) from None
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise InputError(" ".join(map(_explained, error.errors()[:3]))) from None
 
     @field_validator("subject", "relation", "object", "statement", mode="before")
     @classmethod
@@ -88,6 +84,11 @@ class Edit(BaseModel):
         if isinstance(value, float) and math.isnan(value):  # A data frame's empty cell.
             raise ValueError("it is NaN, not text.")
         return value
+
+    @field_validator("valid_from", "valid_until", "created_at", mode="before")
+    @classmethod
+    def _is_in_utc(cls, moment: Moment | None) -> datetime | None:
+        return None if moment is None else parse_time(moment)
 
     @field_validator("metadata")
     @classmethod

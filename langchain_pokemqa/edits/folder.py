@@ -5,72 +5,26 @@ operation at a time, and a stamp file tells a reader in one system call whether 
 """
 
 import os
-import secrets
 import shutil
 import sqlite3
-import sys
 import tempfile
-import threading
-import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
 
 import orjson
 from cachetools import LRUCache
 
 from langchain_pokemqa.edits.chroma import CACHE_LOCK, FORK_GATE, Embedded, explained
+from langchain_pokemqa.edits.locking import Stamp, locked
 from langchain_pokemqa.edits.log import FORMAT, Log, check_format
-from langchain_pokemqa.edits.places import VECTOR_SETTINGS, Place, Shelf, prefix_of
+from langchain_pokemqa.edits.places import Place, Shelf, prefix_of
+from langchain_pokemqa.edits.vector_folders import VectorCopy, VectorFolder, discard_vectors
 from langchain_pokemqa.errors import StoreError
 
 MARKER = "pokemqa.json"
 _DATABASE = "chroma.sqlite3"
-_UNFINISHED = b"-" * 16
 _OPEN_VECTOR_FOLDERS = 16
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Exclude other threads and processes. The system unlocks when a holder dies."""
-    if sys.platform == "win32":
-        from filelock import FileLock
-
-        with FileLock(folder / ".lock"):
-            yield
-    else:
-        import fcntl
-
-        descriptor = os.open(folder, os.O_RDONLY)  # Unlike a lock file, this works read-only.
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            fcntl.flock(descriptor, fcntl.LOCK_UN)  # A forked child may hold a copy.
-            os.close(descriptor)
-
-
-class _Stamp:
-    def __init__(self, folder: Path) -> None:
-        self._path = str(folder / "stamp")
-
-    def read(self) -> bytes:
-        try:
-            descriptor = os.open(self._path, os.O_RDONLY)
-        except FileNotFoundError:
-            return b""
-        try:
-            return os.read(descriptor, 64)
-        finally:
-            os.close(descriptor)
-
-    def write(self, value: bytes | None = None) -> bytes:
-        """In place, which needs no free space."""
-        value = value or secrets.token_hex(8).encode()
-        with open(os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
-            file.write(value)
-        return value
 
 
 class Folder(Place):
@@ -78,37 +32,42 @@ class Folder(Place):
         super().__init__(read_only)
         self.path = path.expanduser().absolute()
         self.description = f"the edit store {path}"
-        self._stamp = _Stamp(self.path)
-        self._shelves: LRUCache[Path, _VectorFolder] = LRUCache(_OPEN_VECTOR_FOLDERS)
+        self._stamp = Stamp(self.path)
+        self._shelves: LRUCache[Path, VectorFolder] = LRUCache(_OPEN_VECTOR_FOLDERS)
         with explained(self.description):
             if self.path.is_file():
                 raise StoreError(f"{path} is a file, and an edit store is a folder.")
-            if create and not read_only and not (self.path / MARKER).exists():
+            if create and not read_only and not self._exists():
                 self._create()
-            if not (self.path / MARKER).exists():
-                raise StoreError(f"There is no edit store at {path}; check the path.")
-            self._check_format()
+            self._check()
+
+    def _check(self) -> None:
+        if not self._exists():
+            raise StoreError(f"There is no edit store at {self.path}; check the path.")
+
+    def _exists(self) -> bool:
+        """Whether the store is there. Anything else in its place is an error."""
+        names = {file.name for file in self.path.glob("[!.]*")} - {"lost+found"}
+        if (self.path / MARKER).exists():
+            marker = orjson.loads((self.path / MARKER).read_bytes())
+            check_format(marker.get("format"), f"The edit store {self.path}")
+            return True
+        if names:
+            raise StoreError(
+                f"{self.path} holds other files and is not an edit store; "
+                "name a store, or a new or empty folder."
+            )
+        return False
 
     def _create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        with _locked(self.path):
-            names = {file.name for file in self.path.iterdir()} - {"lost+found"}
-            if MARKER in names:
-                return
-            if not all(name.startswith(".") for name in names):
-                raise StoreError(
-                    f"{self.path} holds other files and is not an edit store; "
-                    "name a new or empty folder."
-                )
-            with (self.path / f".{MARKER}").open("wb") as draft:
-                draft.write(orjson.dumps({"format": FORMAT}))
-                draft.flush()
-                os.fsync(draft.fileno())
-            Path(draft.name).replace(self.path / MARKER)
-
-    def _check_format(self) -> None:
-        marker = orjson.loads((self.path / MARKER).read_bytes())
-        check_format(marker.get("format"), f"The edit store {self.path}")
+        with locked(self.path):
+            if not self._exists():
+                with (self.path / f".{MARKER}").open("wb") as draft:
+                    draft.write(orjson.dumps({"format": FORMAT}))
+                    draft.flush()
+                    os.fsync(draft.fileno())
+                Path(draft.name).replace(self.path / MARKER)
 
     def stamp(self, namespace: str) -> bytes:
         try:
@@ -118,8 +77,10 @@ class Folder(Place):
 
     @contextmanager
     def log(self, namespace: str, *, write: bool = False) -> Iterator[Log | None]:
-        with explained(self.description), _locked(self.path), FORK_GATE, ExitStack() as stack:
-            self._check_format()
+        with explained(self.description), ExitStack() as stack:
+            self._check()
+            stack.enter_context(locked(self.path))
+            stack.enter_context(FORK_GATE)
             folder = self.path / "log"
             if write:
                 self._stamp.write()  # First: readers then wait, and notice even if this one dies.
@@ -139,7 +100,7 @@ class Folder(Place):
             yield self._open_log(database, namespace, write)
 
     @contextmanager
-    def shelf(self, namespace: str, name: str) -> Iterator[Shelf]:
+    def shelf(self, namespace: str, name: str, probe: str) -> Iterator[Shelf]:
         if Embedded.is_stalled:
             yield Shelf()
             return
@@ -147,18 +108,18 @@ class Folder(Place):
         with CACHE_LOCK:
             if path not in self._shelves:
                 is_writable = not self.read_only and os.access(self.path, os.W_OK)
-                self._shelves[path] = (_VectorFolder if is_writable else _VectorCopy)(path)
+                self._shelves[path] = (VectorFolder if is_writable else VectorCopy)(path)
             vectors = self._shelves[path]
-        with explained(self.description), vectors.opened() as shelf:
+        with explained(self.description), vectors.opened(probe) as shelf:
             yield shelf
 
     def erase_traces(self, namespace: str) -> None:
         with explained(self.description):
             for path in (self.path / "vectors" / prefix_of(namespace)).glob("*/"):
-                with _locked(path):
-                    _empty(path)
+                with locked(path):
+                    discard_vectors(path)
             with (
-                _locked(self.path),
+                locked(self.path),
                 FORK_GATE,
                 closing(sqlite3.connect(self.path / "log" / _DATABASE)) as database,
             ):
@@ -167,90 +128,3 @@ class Folder(Place):
     def close(self) -> None:
         with CACHE_LOCK:
             self._shelves.clear()
-
-
-def _empty(folder: Path) -> None:
-    """The folder itself stays, because it is the lock."""
-    _Stamp(folder).write(_UNFINISHED)
-    shutil.rmtree(folder / "chroma", ignore_errors=True)
-
-
-class _VectorFolder:
-    """One derived collection, kept open until another process changes it."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._stamp = _Stamp(path)
-        self._seen: bytes | None = None
-        self._database: Embedded | None = None
-        self._shelf = Shelf()
-
-    @contextmanager
-    def opened(self) -> Iterator[Shelf]:
-        self._path.mkdir(parents=True, exist_ok=True)
-        with _locked(self._path):
-            if self._stamp.read() != self._seen:
-                try:
-                    self._reopen()
-                except Exception:  # Vectors are derived, so damage is mended by starting again.
-                    _empty(self._path)
-                    self._reopen()
-            yield self._shelf
-
-    def _reopen(self) -> None:
-        if self._database:
-            self._database.close()
-        if self._stamp.read() in (b"", _UNFINISHED):
-            _empty(self._path)
-        self._database = Embedded(self._path / "chroma")
-        collection = self._database.create("vectors", VECTOR_SETTINGS, {"format": FORMAT})
-        collection.count()  # Loads the index, and so finds any damage.
-        self._shelf = Shelf(collection, collection.id, self._add)
-        seen = self._stamp.read()
-        self._seen = self._stamp.write() if seen == _UNFINISHED else seen
-
-    def _add(self, ids: list[str], vectors: Any) -> None:
-        assert self._shelf.collection is not None
-        self._stamp.write(_UNFINISHED)
-        self._shelf.collection.add(ids, vectors)
-        self._seen = self._stamp.write()
-
-
-class _VectorCopy(_VectorFolder):
-    """For a read-only store: a private copy of the vectors that were built ahead of time."""
-
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        self._turn = threading.Lock()
-
-    @contextmanager
-    def opened(self) -> Iterator[Shelf]:
-        with self._turn:
-            is_built = self._stamp.read() not in (b"", _UNFINISHED)
-            if not is_built:
-                self._database, self._shelf = None, Shelf()
-            elif self._database is None:
-                with suppress(Exception):  # Without the copy, the vectors are computed again.
-                    self._reopen()
-            yield self._shelf
-
-    def _reopen(self) -> None:
-        copy = Path(tempfile.mkdtemp(prefix="pokemqa-"))
-        try:
-            with _locked(self._path):
-                shutil.copytree(
-                    self._path / "chroma", copy, copy_function=shutil.copyfile, dirs_exist_ok=True
-                )
-            for folder in (copy, *copy.glob("*/")):
-                folder.chmod(0o700)
-            self._database = Embedded(copy)
-        finally:
-            weakref.finalize(self._database or self, _discard, copy, os.getpid())
-        if collection := self._database.get("vectors"):
-            collection.count()
-            self._shelf = Shelf(collection, collection.id)
-
-
-def _discard(copy: Path, pid: int) -> None:
-    if pid == os.getpid():
-        shutil.rmtree(copy, ignore_errors=True)

@@ -128,6 +128,7 @@ class Ledger:
         self.entries: dict[str, Entry] = {}
         self.topics: dict[str, list[Entry]] = {}
         self.purged: set[str] = set()
+        self.last_purge = 0
         self.head = 0
         """The number of the last commit that has been applied."""
         self.head_token = ""
@@ -141,6 +142,8 @@ class Ledger:
         for event in events:
             if self.shards is None or shard_of_id(event["id"]) in self.shards:
                 self._apply(event)
+            if "purged" in event:
+                self.last_purge = head
         self.head, self.head_token, self.head_time = head, token, max(at, self.head_time)
 
     def _apply(self, event: Event) -> None:

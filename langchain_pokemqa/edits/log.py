@@ -8,7 +8,7 @@ names them, so it too happens entirely or not at all.
 
 import secrets
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count, repeat
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -49,9 +49,9 @@ class Log:
         tokens = dict(zip(found["ids"], found["documents"] or [], strict=True))
         return tokens.get(last, "") == ledger.head_token, following in tokens
 
-    def catch_up(self, ledger: Ledger) -> set[str]:
-        """Apply the commits that the ledger lacks, and return the ids that they changed."""
-        changed: set[str] = set()
+    def catch_up(self, ledger: Ledger) -> list[Event]:
+        """Apply the commits that the ledger lacks, and return their events."""
+        applied: list[Event] = []
         size = 1
         while True:
             size = min(4 * size, _RECORDS_A_READ)
@@ -59,13 +59,13 @@ class Log:
             commits = self._read(ids)
             for commit_id in ids:
                 if (commit := commits.get(commit_id)) is None:
-                    return changed
+                    return applied
                 page_ids = _page_ids(commit)
                 pages = self._read(page_ids)
                 if len(pages) < len(page_ids):
                     raise StoreError(f"The edit store's {commit_id} is damaged; restore a backup.")
                 events = _events([commit, *pages.values()])
-                changed.update(map(itemgetter("id"), events))
+                applied += events
                 ledger.apply(events, commit["commit"], commit["token"], commit["at"])
 
     def load_shards(self, ledger: Ledger) -> None:
@@ -76,21 +76,20 @@ class Log:
             return
         records = self._read([_commit_id(head)])
         last = records[_commit_id(head)]
-        for shard in ledger.shards or ():
-            records |= self._covering(shard)
+        records |= self._covering(ledger.shards or ())
         commits = [record for record in records.values() if 0 < record.get("commit", 0) <= head]
         for commit in sorted(commits, key=itemgetter("commit")):
             pages = [records[page_id] for page_id in _page_ids(commit) if page_id in records]
             ledger.apply(_events([commit, *pages]), head, last["token"], last["at"])
 
-    def stage(self, events: Sequence[Event], at: int) -> Record:
+    def stage(self, events: Sequence[Event], at: int, head: int) -> Record:
         """Store all but the last page of the events, and return the commit that would name them."""
         token = secrets.token_hex(8)
         ordered = sorted(events, key=itemgetter("id"))
         *pages, last = _paginate(ordered, self._page_bytes)
         commit = last | _range(ordered) | {"token": token, "pages": len(pages), "at": at}
         for page_id, page in zip(_page_ids(commit), pages, strict=True):
-            self._write(page_id, page | {"staged": at})
+            self._write(page_id, page | {"after": head})
         return commit
 
     def commit(self, staged: Record, number: int) -> bool:
@@ -106,10 +105,10 @@ class Log:
         for page_id in _page_ids(staged):
             self._collection.delete([page_id])
 
-    def scrub(self, purged: set[str], shards: set[str]) -> bool:
+    def scrub(self, purged: set[str]) -> bool:
         """Rewrite the records that hold text of purged edits; say if any did."""
         is_dirty = False
-        for record_id, record in self._records_of(shards):
+        for record_id, record in self._where({"low": {"$gte": 0}}).items():
             events: list[Event] = orjson.loads(record["events"])
             kept = [event for event in events if event["id"] not in purged or event.get("purged")]
             if len(kept) < len(events):
@@ -119,23 +118,26 @@ class Log:
                 )
         return is_dirty
 
-    def sweep(self, before: int) -> None:
-        """Delete the pages that writers staged before the given time, and never committed."""
+    def sweep(self, purge: int) -> None:
+        """Delete the pages that were staged before commit number `purge` and never committed.
+
+        A writer that is still alive will meet the purge, and stage its pages anew.
+        """
         named = {
             page_id
             for commit in self._where({"pages": {"$gt": 0}}).values()
             for page_id in _page_ids(commit)
         }
-        for page_id in self._where({"staged": {"$lt": before}}, with_content=False).keys() - named:
+        for page_id in self._where({"after": {"$lt": purge}}, with_content=False).keys() - named:
             self._collection.delete([page_id])
 
-    def _records_of(self, shards: set[str]) -> Iterator[tuple[str, Record]]:
-        for shard in shards:
-            yield from self._covering(shard).items()
-
-    def _covering(self, shard: str) -> dict[str, Record]:
-        number = int(shard, 16)
-        return self._where({"$and": [{"low": {"$lte": number}}, {"high": {"$gte": number}}]})
+    def _covering(self, shards: Iterable[str]) -> dict[str, Record]:
+        records: dict[str, Record] = {}
+        for number in (int(shard, 16) for shard in shards):
+            records |= self._where(
+                {"$and": [{"low": {"$lte": number}}, {"high": {"$gte": number}}]}
+            )
+        return records
 
     def _where(self, where: Any, with_content: bool = True) -> dict[str, Record]:
         records: dict[str, Record] = {}

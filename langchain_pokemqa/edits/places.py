@@ -6,11 +6,10 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from langchain_pokemqa.edits.chroma import FORK_GATE, Database, Embedded, explained
+from langchain_pokemqa.edits.chroma import FORK_GATE, Database, Embedded, explained, reconnect
 from langchain_pokemqa.edits.log import FORMAT, Log
 from langchain_pokemqa.errors import StoreError
 
@@ -18,18 +17,27 @@ if TYPE_CHECKING:
     from chromadb import Collection
     from chromadb.api import ClientAPI
 
-VECTOR_SETTINGS = {"space": "l2"}
 
-
-@dataclass
-class Shelf:
-    """Access to one derived collection of vectors."""
+class Shelf(NamedTuple):
+    """Access to one derived collection of vectors, if there is one."""
 
     collection: "Collection | None" = None
-    edition: object = None
-    """Changes when the collection is replaced."""
     add: Callable[[list[str], Any], None] | None = None
     """None where nothing can be written."""
+
+    @classmethod
+    def of(cls, database: Database, name: str, probe: str, read_only: bool = False) -> "Shelf":
+        """A new collection records `probe`, by which its encoder is recognised."""
+        collection = database.get(name)
+        if read_only:
+            return cls(collection)
+        collection = collection or database.create(name, {"space": "l2"}, {"probe": probe})
+        return cls(collection, collection.add)
+
+    def load(self) -> None:
+        """Read the index from disk, which raises if it is damaged."""
+        if self.collection is not None:
+            self.collection.get(limit=1, include=["embeddings"])
 
 
 def prefix_of(namespace: str) -> str:
@@ -41,8 +49,6 @@ class Place(ABC):
     description: str
     page_bytes = 64_000
     writes_between_syncs = 1
-    staging_micros = 0
-    """How long another writer may be between storing its pages and committing them."""
 
     def __init__(self, read_only: bool) -> None:
         self.read_only = read_only
@@ -56,7 +62,7 @@ class Place(ABC):
         """The namespace's log. Only writing creates it."""
 
     @abstractmethod
-    def shelf(self, namespace: str, name: str) -> AbstractContextManager[Shelf]: ...
+    def shelf(self, namespace: str, name: str, probe: str) -> AbstractContextManager[Shelf]: ...
 
     @abstractmethod
     def erase_traces(self, namespace: str) -> None:
@@ -81,21 +87,18 @@ class Server(Place):
 
     page_bytes = 8_000
     writes_between_syncs = 100
-    staging_micros = 3600 * 10**6
 
-    def __init__(self, connect: "Callable[[], ClientAPI]", description: str, read_only: bool):
+    def __init__(self, client: "ClientAPI", description: str, read_only: bool) -> None:
         super().__init__(read_only)
         self.description = description
-        self._connect = connect
+        self._client = client
         self._logs: dict[str, Log] = {}
-        with explained(description):
-            self._client = connect()
         self._pid = os.getpid()
 
     @property
     def _database(self) -> Database:
         if self._pid != os.getpid():  # A child must not share its parent's connections.
-            self._client, self._logs, self._pid = self._connect(), {}, os.getpid()
+            self._client, self._logs, self._pid = reconnect(self._client), {}, os.getpid()
         return Database(self._client)
 
     def stamp(self, namespace: str) -> None:
@@ -115,13 +118,13 @@ class Server(Place):
                 raise
 
     @contextmanager
-    def shelf(self, namespace: str, name: str) -> Iterator[Shelf]:
+    def shelf(self, namespace: str, name: str, probe: str) -> Iterator[Shelf]:
         with explained(self.description):
-            yield _shelf_in(self._database, namespace, name, self.read_only)
+            yield Shelf.of(self._database, _vectors(namespace) + name, probe, self.read_only)
 
     def erase_traces(self, namespace: str) -> None:
         with explained(self.description):
-            self._database.drop(f"{prefix_of(namespace)}-vectors-")
+            self._database.drop(_vectors(namespace))
 
 
 class Memory(Place):
@@ -153,24 +156,20 @@ class Memory(Place):
             yield self._open_log(self._database, namespace, write)
 
     @contextmanager
-    def shelf(self, namespace: str, name: str) -> Iterator[Shelf]:
+    def shelf(self, namespace: str, name: str, probe: str) -> Iterator[Shelf]:
         with explained(self.description):
-            is_usable = not Embedded.is_stalled
-            yield _shelf_in(self._database, namespace, name, False) if is_usable else Shelf()
+            if Embedded.is_stalled:
+                yield Shelf()
+            else:
+                yield Shelf.of(self._database, _vectors(namespace) + name, probe)
 
     def erase_traces(self, namespace: str) -> None:
-        self._database.drop(f"{prefix_of(namespace)}-vectors-")
+        self._database.drop(_vectors(namespace))
 
     def close(self) -> None:
         if "_database" in vars(self):
             self._database.close()
 
 
-def _shelf_in(database: Database, namespace: str, name: str, read_only: bool) -> Shelf:
-    name = f"{prefix_of(namespace)}-vectors-{name}"
-    collection = database.get(name)
-    if collection is None and not read_only:
-        collection = database.create(name, VECTOR_SETTINGS, {"format": FORMAT})
-    if collection is None:
-        return Shelf()
-    return Shelf(collection, collection.id, None if read_only else collection.add)
+def _vectors(namespace: str) -> str:
+    return f"{prefix_of(namespace)}-vectors-"

@@ -3,12 +3,11 @@
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from langchain_pokemqa.edits.edit import MAX_ALIASES, Edit
+from langchain_pokemqa.edits.edit import MAX_ALIASES
 from langchain_pokemqa.edits.ledger import ID_PATTERN, Entry, Event, Fields, Ledger, shard_of_topic
-from langchain_pokemqa.edits.times import ALWAYS, FOREVER, Span, to_micros, without
+from langchain_pokemqa.edits.times import ALWAYS, FOREVER, Span, without
 from langchain_pokemqa.errors import InputError
 from langchain_pokemqa.text import name_key
 
@@ -158,8 +157,10 @@ class Plan:
 
     def _amend(self, entry: Entry, again: Entry) -> Outcome:
         """The same fact again: it may bring more aliases, another source or other metadata."""
-        news = {name: again.fields[name] for name in ("source", "metadata") if name in again.fields}
-        if aliases := again.fields.get("aliases"):
+        news: Fields = {
+            name: again.fields[name] for name in ("source", "metadata") if name in again.fields
+        }
+        if (aliases := again.fields.get("aliases")) and aliases != entry.fields.get("aliases"):
             known = {
                 name_key(alias)
                 for fact in self.topics[entry.topic].values()
@@ -190,7 +191,7 @@ class Plan:
                     run[-1].append(draft)
                 else:
                     run.append([draft])
-        repeats = {}
+        repeats: dict[Entry, Entry] = {}
         for fact, run in runs.items():
             pairs = list(zip(run, fact.entries[-len(run) :], strict=False))
             if (
@@ -250,13 +251,6 @@ class Plan:
         return facts[entry.relation]
 
 
-def restorable(edits: Sequence[Edit], now: int) -> bool:
-    """Whether the edits carry ids and times as a store gives them: distinct, in order and past."""
-    times = [to_micros(edit.created_at) for edit in edits if edit.created_at]
-    ids = {edit.id for edit in edits if edit.id}
-    return len(ids) == len(times) == len(edits) and all(a < b for a, b in pairwise([*times, now]))
-
-
 def _claim(new: Entry, fact: _Fact) -> tuple[int, int, dict[Entry, tuple[Span, ...]]]:
     """When the new entry starts and ends, and what is left to each rival that loses time to it."""
     start, until = new.valid_from, new.valid_until
@@ -265,8 +259,8 @@ def _claim(new: Entry, fact: _Fact) -> tuple[int, int, dict[Entry, tuple[Span, .
         ends = (end for rival in fact.rivals(new) for _, end in rival.spans if end < until)
         start = max(ends, default=ALWAYS)
     elif start is None:
-        is_first = not fact.rivals(new) if new.multi else not any(e.spans for e in fact.entries)
-        start = ALWAYS if is_first else new.at
+        others = fact.rivals(new) if new.multi else fact.entries
+        start = new.at if any(e.spans and e.spans[0][0] < new.at for e in others) else ALWAYS
     rivals = fact.rivals(new, start)
     later = {
         rival: begins

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from langchain_pokemqa.edits.catalog import Catalog
-from langchain_pokemqa.edits.ledger import Ledger, shard_of_id
+from langchain_pokemqa.edits.ledger import Event, Ledger
 from langchain_pokemqa.edits.log import Log
 from langchain_pokemqa.edits.places import Place
 from langchain_pokemqa.edits.planning import Plan
@@ -77,15 +77,14 @@ class Replica:
 
     def purge(self, ids: Collection[str]) -> list[str]:
         """Commit the purge before erasing, so that repeating it finishes one that was cut short."""
-        shards = {shard_of_id(edit_id) for edit_id in ids}
         with self._turn, self._place.log(self._namespace, write=True) as log:
             assert log is not None
             ledger = self._refresh(log)
             purged = self._commit(log, ledger, lambda plan: plan.purge(ids))
+            log.sweep(ledger.last_purge)
             # On a server two purges may rewrite one page, each restoring what the other erased.
-            while log.scrub(ledger.purged, shards):
+            while log.scrub(ledger.purged):
                 log.catch_up(ledger)
-            log.sweep(before=ledger.now() - self._place.staging_micros)
         self._place.erase_traces(self._namespace)
         return purged
 
@@ -96,7 +95,7 @@ class Replica:
             result = planner(plan)
             if not (events := plan.events()):
                 return result
-            staged = log.stage(events, plan.at)
+            staged = log.stage(events, plan.at, ledger.head)
             while not (has_won := log.commit(staged, ledger.head + 1)):
                 if _has_overtaken(log.catch_up(ledger), plan):
                     break
@@ -129,11 +128,11 @@ class Replica:
         self.vectors = VectorIndexes(self._place, self._namespace)
 
 
-def _has_overtaken(changed: set[str], plan: Plan) -> bool:
+def _has_overtaken(events: list[Event], plan: Plan) -> bool:
     """Whether others' changes touch what was planned. If not, the staged pages are still good."""
-    ledger = plan.ledger
-    topics = {ledger.entries[edit_id].topic for edit_id in changed & ledger.entries.keys()}
-    return not (topics.isdisjoint(plan.topics) and changed.isdisjoint(ledger.purged))
+    entries = (plan.ledger.entries.get(event["id"]) for event in events)
+    is_touched = any(entry.topic in plan.topics for entry in entries if entry)
+    return is_touched or any("purged" in event for event in events)
 
 
 def _part(log: Log | None, shards: Collection[str]) -> Ledger:

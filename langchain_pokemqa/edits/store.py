@@ -4,15 +4,16 @@ import builtins
 import copy
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from cachetools import LRUCache
 from langchain_core.embeddings import Embeddings
 
+from langchain_pokemqa.edits.backup import exported, restored
 from langchain_pokemqa.edits.chroma import CACHE_LOCK, checked_url, connect
 from langchain_pokemqa.edits.edit import Edit, relation_key
+from langchain_pokemqa.edits.files import FilePath, read_edits, write_edits
 from langchain_pokemqa.edits.folder import Folder
 from langchain_pokemqa.edits.ledger import (
     ID_PATTERN,
@@ -25,7 +26,7 @@ from langchain_pokemqa.edits.ledger import (
     topic_of,
 )
 from langchain_pokemqa.edits.places import Memory, Place, Server
-from langchain_pokemqa.edits.planning import Action, Outcome, Plan, restorable
+from langchain_pokemqa.edits.planning import Action, Outcome, Plan
 from langchain_pokemqa.edits.replica import Replica
 from langchain_pokemqa.edits.times import Moment, parse_time, to_micros
 from langchain_pokemqa.edits.view import EditView
@@ -48,8 +49,9 @@ class Version(NamedTuple):
 
 
 class Change(NamedTuple):
-    """What importing an edit did, or would do."""
+    """What adding an edit did, or would do. A dry run has no id for a new edit."""
 
+    id: str | None
     action: Action
     edit: Edit
     replaces: Sequence[Edit]
@@ -64,7 +66,7 @@ class EditStore:
 
     def __init__(
         self,
-        path: str | os.PathLike[str] | None = None,
+        path: FilePath | None = None,
         *,
         client: "ClientAPI | None" = None,
         namespace: str = "default",
@@ -92,6 +94,12 @@ class EditStore:
     def add(self, edits: Edit | Iterable[Edit], *, source: str | None = None) -> list[str]:
         """Add edits, and return an id for each. `source` serves for those that name none."""
         return [outcome.id for outcome in self._add(_checked_edits(edits), source)]
+
+    def apply(
+        self, edits: Edit | Iterable[Edit], *, source: str | None = None, dry_run: bool = False
+    ) -> list[Change]:
+        """`add`, with a report of what each edit changed."""
+        return self._changes(_checked_edits(edits), source, restore=False, dry_run=dry_run)
 
     def delete(self, ids: str | Iterable[str]) -> list[str]:
         """Take edits out of force at all times; return the ids of those not removed before.
@@ -126,6 +134,30 @@ class EditStore:
     def history(self, subject: str | None = None, relation: str | None = None) -> list[Edit]:
         """Every edit ever made, or those of a subject or alias, oldest first."""
         return [version.edit for version in self.versions(subject, relation)]
+
+    def import_file(
+        self,
+        path: FilePath,
+        *,
+        format: str | None = None,
+        source: str | None = None,
+        dry_run: bool = False,
+    ) -> list[Change]:
+        """Add all of a file's edits or none; the default `source` is the file's name."""
+        edits = read_edits(path, format)
+        if source is None and not any(edit.id for edit in edits):  # An export is left as it is.
+            source = Path(path).name.encode(errors="replace").decode()
+        return self._changes(edits, source, restore=True, dry_run=dry_run)
+
+    def export(self) -> list[Edit]:
+        """What `export_file` writes: the edits in force, the scheduled and the dated past ones."""
+        return self._replica.read(None, exported)
+
+    def export_file(self, path: FilePath, *, format: str | None = None) -> int:
+        """Write a file for `import_file`, and return the number of edits in it."""
+        edits = self.export()
+        write_edits(edits, path, format)
+        return len(edits)
 
     def index(self, encoder: Embeddings | None = None) -> None:
         """Build an encoder's vectors now, instead of when a question first needs them."""
@@ -178,17 +210,27 @@ class EditStore:
         drafts = [Entry("", 0, topic_of(fields), fields) for fields in map(fields_of, edits)]
 
         def planner(plan: Plan) -> list[Outcome]:
-            is_restoring = restore and not plan.ledger.head and restorable(edits, plan.at)
-            for draft, edit in zip(drafts, edits, strict=True) if restore else ():
-                draft.id = edit.id or "" if is_restoring else ""
-                draft.at = to_micros(edit.created_at) if is_restoring and edit.created_at else 0
-            return plan.add(drafts, source)
+            return plan.add(restored(drafts, edits, plan) if restore else drafts, source)
 
         shards = {shard_of_topic(draft.topic) for draft in drafts}
         if dry_run:
             return self._replica.read(shards, lambda ledger: planner(Plan(ledger)))
         writer = self._writer()
         return writer.write(shards, planner) if drafts else []
+
+    def _changes(
+        self, edits: Sequence[Edit], source: str | None, *, restore: bool, dry_run: bool
+    ) -> list[Change]:
+        outcomes = self._add(edits, source, restore=restore, dry_run=dry_run)
+        return [
+            Change(
+                None if dry_run and action in ("add", "replace") else edit_id,
+                action,
+                edit,
+                [entry.edit() for entry in replaced],
+            )
+            for edit, (edit_id, action, replaced) in zip(edits, outcomes, strict=True)
+        ]
 
     def _select(
         self, subject: str | None, relation: str | None, keep: Callable[[Entry, int], bool]
@@ -254,7 +296,7 @@ class _Shared:
 
 
 def _place(
-    path: str | os.PathLike[str] | None,
+    path: FilePath | None,
     client: "ClientAPI | None",
     headers: dict[str, str],
     read_only: bool,
@@ -263,10 +305,10 @@ def _place(
     if client is not None and (path is not None or headers):
         raise InputError("Give a store either a client, or a path or URL with its headers.")
     if client is not None:
-        return Server(lambda: client, "the Chroma client's edit store", read_only)
+        return Server(client, "the Chroma client's edit store", read_only)
     if isinstance(path, str) and "://" in path:
         url = checked_url(path)
-        return Server(partial(connect, url, headers), f"the edit store at {url}", read_only)
+        return Server(connect(url, headers), f"the edit store at {url}", read_only)
     if headers:
         raise InputError("Headers are for a server; give its URL, or leave them out.")
     if path is None:
@@ -294,7 +336,8 @@ def _checked_edits(edits: Edit | Iterable[Edit]) -> list[Edit]:
     items: list[object] = [*edits] if is_many else [edits]
     if strays := [item for item in items if not isinstance(item, Edit)]:
         raise InputError(f"A store takes Edit objects, not {type(strays[0]).__name__}.")
-    return [item for item in items if isinstance(item, Edit)]
+    # Again, because model_copy and a changed list get past validation.
+    return [Edit(**vars(item)) for item in items]
 
 
 def _checked_ids(ids: str | Iterable[str]) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import count
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -22,6 +23,8 @@ Vectors = NDArray[np.float32]
 Hit = tuple[str, float]
 
 _PROBE = "Which of the 12 harbour pilots does Ilse Okonkwo report to?"
+_PROBE_WIDTH = 256
+_NOISE = 0.003
 _BATCH = 2_048
 _OPEN_INDEXES = 8
 
@@ -38,26 +41,33 @@ def _encode(encoder: Embeddings, texts: list[str], *, is_query: bool = False) ->
         raise ProviderError(f"The encoder {type(encoder).__name__} failed: {error}") from error
 
 
-def encoder_key(encoder: Embeddings) -> str:
-    """Differs with the class, the model's name and the weights.
+class _Identity(NamedTuple):
+    """An encoder's class and model name, and the start of its vector for a fixed sentence."""
 
-    The probe's vector is rounded coarsely, since its last digits vary between runs and machines.
-    """
-    [probe] = _encode(encoder, [_PROBE])
-    length = float(np.linalg.norm(probe)) or 1.0
-    sample = np.round(probe[:8] / length * 200).astype(int).tolist()
-    model = getattr(encoder, "model_name", None) or getattr(encoder, "model", None)
-    kind = type(encoder)
-    name = model if isinstance(model, str) else ""
-    parts = [kind.__module__, kind.__qualname__, name, len(probe), f"{length:.2g}", sample]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+    name: str
+    probe: Vectors
+
+    @classmethod
+    def of(cls, encoder: Embeddings) -> "_Identity":
+        [probe] = _encode(encoder, [_PROBE])
+        model = getattr(encoder, "model_name", None) or getattr(encoder, "model", None)
+        kind = type(encoder)
+        parts = [kind.__module__, kind.__qualname__, isinstance(model, str) and model, len(probe)]
+        return cls(hashlib.sha256(repr(parts).encode()).hexdigest()[:16], probe[:_PROBE_WIDTH])
+
+    def owns(self, shelf: Shelf) -> bool:
+        """Near enough, and not equal: the last digits vary between runs and machines."""
+        if shelf.collection is None:
+            return True
+        stored = np.frombuffer(bytes.fromhex(shelf.collection.metadata["probe"]), np.float32)
+        return bool(np.linalg.norm(stored - self.probe) <= _NOISE * np.linalg.norm(stored))
 
 
 class _Index:
     """The vectors of one kind of edit. Those that cannot be stored are kept in an array."""
 
-    def __init__(self, catalog: Catalog, kind: str, shelf: Shelf) -> None:
-        self.origin = (catalog, shelf.edition)
+    def __init__(self, catalog: Catalog, kind: str, origin: object) -> None:
+        self.origin = origin
         self._catalog = catalog
         self._arrivals = catalog.arrivals[kind]
         self._done = 0
@@ -112,13 +122,13 @@ class VectorIndexes:
         self._place = place
         self._namespace = namespace
         self._turn = threading.Lock()
-        self._indexes: LRUCache[str, _Index] = LRUCache(_OPEN_INDEXES)
+        self._indexes: LRUCache[tuple[str, bytes], _Index] = LRUCache(_OPEN_INDEXES)
         # Holding each encoder keeps its id() from being given to another.
-        self._keys: LRUCache[int, tuple[Embeddings, str]] = LRUCache(_OPEN_INDEXES)
+        self._identities: LRUCache[int, tuple[Embeddings, _Identity]] = LRUCache(_OPEN_INDEXES)
 
     def build(self, catalog: Catalog, encoder: Embeddings) -> None:
         with self._turn:
-            self._keys.pop(id(encoder), None)  # It may have been trained in place.
+            self._identities.pop(id(encoder), None)  # It may have been trained in place.
         for kind, arrivals in catalog.arrivals.items():
             if arrivals:
                 self._use(catalog, encoder, kind, lambda index, shelf: [])
@@ -150,12 +160,19 @@ class VectorIndexes:
         action: Callable[[_Index, Shelf], list[Hit]],
     ) -> list[Hit]:
         with self._turn:
-            if id(encoder) not in self._keys:
-                self._keys[id(encoder)] = (encoder, encoder_key(encoder))
-            name = f"{self._keys[id(encoder)][1]}-{kind}"
-            with self._place.shelf(self._namespace, name) as shelf:
-                index = self._indexes.get(name)
-                if index is None or index.origin != (catalog, shelf.edition):
-                    index = self._indexes[name] = _Index(catalog, kind, shelf)
-                index.update(shelf, encoder)
-                return action(index, shelf)
+            if id(encoder) not in self._identities:
+                self._identities[id(encoder)] = (encoder, _Identity.of(encoder))
+            _, identity = self._identities[id(encoder)]
+            probe = identity.probe.tobytes()
+            # Encoders that differ only in their weights take the next free number.
+            for name in (f"{identity.name}-{number}-{kind}" for number in count()):
+                with self._place.shelf(self._namespace, name, probe.hex()) as shelf:
+                    if not identity.owns(shelf):
+                        continue
+                    origin = (catalog, shelf.collection and shelf.collection.id)
+                    index = self._indexes.get((name, probe))
+                    if index is None or index.origin != origin:
+                        index = self._indexes[name, probe] = _Index(catalog, kind, origin)
+                    index.update(shelf, encoder)
+                    return action(index, shelf)
+        raise AssertionError("count() never ends")

@@ -23,7 +23,8 @@ class _Postings(Collection[str]):
         return len(self._items)
 
     def __bool__(self) -> bool:
-        return bool(self._items) and (len(self._items) > 64 or any(True for _ in self))
+        """Exact for a few items. Many are not worth copying to find out."""
+        return len(self._items) > 64 or any(True for _ in self)
 
     def __contains__(self, item: object) -> bool:
         return isinstance(item, str) and item in self._items and self._is_in_force(item)

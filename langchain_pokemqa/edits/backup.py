@@ -1,0 +1,63 @@
+"""What an export holds, and how an import of one keeps its ids and times."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from langchain_pokemqa.edits.edit import Edit
+from langchain_pokemqa.edits.ledger import Entry, Ledger
+from langchain_pokemqa.edits.planning import Plan
+from langchain_pokemqa.edits.times import from_micros, to_micros
+from langchain_pokemqa.text import name_key
+
+
+def exported(ledger: Ledger) -> list[Edit]:
+    """The edits that hold now or later, and the dated ones of the past, oldest first."""
+    now = ledger.now()
+    kept: list[Entry] = []
+    for entries in ledger.topics.values():
+        of_topic = [_as_exported(entry, now) for entry in entries if _is_exported(entry, now)]
+        if of_topic:
+            _inherit_aliases(of_topic, entries)
+        kept += of_topic
+    return [entry.edit() for entry in sorted(kept, key=lambda entry: entry.at)]
+
+
+def _is_exported(entry: Entry, now: int) -> bool:
+    is_dated = "valid_from" in entry.fields or "valid_until" in entry.fields
+    return bool(entry.spans) and (is_dated or entry.spans[-1][1] > now)
+
+
+def _as_exported(entry: Entry, now: int) -> Entry:
+    """A past edit gets its real end, since what ended it may not be in the export."""
+    end = entry.spans[-1][1]
+    closed = {"valid_until": from_micros(end).isoformat()} if end <= now else {}
+    return replace(entry, fields=entry.fields | closed)
+
+
+def _inherit_aliases(kept: Sequence[Entry], entries: Sequence[Entry]) -> None:
+    """A superseded edit's aliases still name the subject, so its newest edit carries them."""
+    aliases = {
+        name_key(alias): alias
+        for entry in entries
+        if not entry.removed
+        for alias in entry.fields.get("aliases", ())
+    }
+    for entry in kept:
+        for alias in entry.fields.get("aliases", ()):
+            aliases.pop(name_key(alias), None)
+    if aliases:
+        kept[-1].fields["aliases"] = [*kept[-1].fields.get("aliases", ()), *aliases.values()]
+
+
+def restored(drafts: Sequence[Entry], edits: Sequence[Edit], plan: Plan) -> Sequence[Entry]:
+    """The drafts, with their edits' ids and times if these are an export and the store is new."""
+    times = [to_micros(edit.created_at) for edit in edits if edit.created_at]
+    ids = list(dict.fromkeys(edit.id for edit in edits if edit.id))
+    is_export = len(ids) == len(times) == len(edits)
+    if plan.ledger.head or not is_export or any(a >= b for a, b in pairwise([*times, plan.at])):
+        return drafts
+    return [
+        replace(draft, id=edit_id, at=at)
+        for draft, edit_id, at in zip(drafts, ids, times, strict=True)
+    ]
