@@ -77,7 +77,7 @@ class Bert(nn.Module):
         state = {ours: weights[f"embeddings.{theirs}"] for ours, theirs in _EMBEDDING_NAMES.items()}
         self.width: int = config["hidden_size"]
         self.tokens, self.positions, self.segments = (
-            nn.Embedding(*state[name].shape, _weight=state[name])
+            nn.Embedding(len(state[name]), self.width, _weight=state[name])
             for name in ("tokens.weight", "positions.weight", "segments.weight")
         )
         self.norm = nn.LayerNorm(self.width, config["layer_norm_eps"])
@@ -107,8 +107,8 @@ class Bert(nn.Module):
     def forward(self, ids: Tensor, segments: Tensor | None = None) -> Tensor:
         states: Tensor = self.tokens(ids) + self.positions.weight[: ids.shape[1]]
         states += self.segments.weight[0] if segments is None else self.segments(segments)
-        states = self.norm(states)
+        states = self.norm.forward(states)
         padding = ids == 0 if len(ids) > 1 else None
         for layer in self.layers:
-            states = layer(states, src_key_padding_mask=padding)
+            states = layer.forward(states, src_key_padding_mask=padding)
         return states

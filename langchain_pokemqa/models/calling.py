@@ -162,7 +162,7 @@ class Model:
 
     def _generate_locally(self, output: _Output, config: RunnableConfig | None) -> None:
         prompt, tokenizer = output.prompt, self._pipeline().tokenizer
-        generation = {"max_new_tokens": self._cap(prompt), "do_sample": False}
+        generation: dict[str, Any] = {"max_new_tokens": self._cap(prompt), "do_sample": False}
         generation["return_full_text"] = False
         if prompt.stop and not self._thinks:
             generation |= {"stop_strings": list(prompt.stop), "tokenizer": tokenizer}

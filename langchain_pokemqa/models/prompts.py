@@ -37,12 +37,12 @@ class Prompt:
     def as_messages(self) -> list[BaseMessage]:
         messages: list[BaseMessage] = [SystemMessage(self.instructions)]
         for request, reply in self.examples:
-            messages += [HumanMessage(request), AIMessage(reply)]
+            messages += [HumanMessage(request), AIMessage(reply.strip())]
         return [*messages, HumanMessage(self.request)]
 
     def as_text(self) -> str:
         cue = f"\n{self.cue}" if self.cue else ""
-        shots = [f"{request}{cue} {reply}" for request, reply in self.examples]
+        shots = [f"{asked}{cue} {reply}".replace(" \n", "\n") for asked, reply in self.examples]
         return "\n\n".join([self.instructions, *shots, self.request + cue])
 
     def new_text(self, output: str) -> str:

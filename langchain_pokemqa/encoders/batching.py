@@ -1,0 +1,61 @@
+"""Sharing one forward pass among the callers that need a model at the same moment."""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
+from typing import Generic, TypeVar
+
+from cachetools import LRUCache
+
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value")
+
+
+class Batched(Generic[Key, Value]):
+    """A pure function of many inputs, with its recent results kept.
+
+    While one caller computes, the others' inputs pile up and then run as one batch. A lone caller
+    waits for nobody.
+    """
+
+    def __init__(self, compute: Callable[[list[Key]], Sequence[Value]], cache_size: int) -> None:
+        self._compute = compute
+        self._results: LRUCache[Key, Future[Value]] = LRUCache(cache_size)
+        self._waiting: list[tuple[Key, Future[Value]]] = []
+        self._busy = False
+        self._changed = threading.Condition()
+
+    def __call__(self, keys: Sequence[Key]) -> list[Value]:
+        with self._changed:
+            futures = [self._future(key) for key in keys]
+            self._changed.wait_for(lambda: not self._busy or all(f.done() for f in futures))
+            batch = []
+            if not all(future.done() for future in futures):
+                batch, self._waiting, self._busy = self._waiting, [], True
+        if batch:
+            self._run(batch)
+        return [future.result() for future in futures]
+
+    def clear(self) -> None:
+        with self._changed:
+            self._results.clear()
+
+    def _future(self, key: Key) -> Future[Value]:
+        if key not in self._results:
+            self._results[key] = Future()
+            self._waiting.append((key, self._results[key]))
+        return self._results[key]
+
+    def _run(self, batch: list[tuple[Key, Future[Value]]]) -> None:
+        try:
+            values = self._compute([key for key, _ in batch])
+            for (_, future), value in zip(batch, values, strict=True):
+                future.set_result(value)
+        except BaseException as error:
+            self.clear()
+            for _, future in batch:
+                future.set_exception(error)
+        finally:
+            with self._changed:
+                self._busy = False
+                self._changed.notify_all()

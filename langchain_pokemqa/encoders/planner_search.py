@@ -1,0 +1,87 @@
+"""Beam search over the planner's actions."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from langchain_pokemqa.encoders.planner_network import IMPOSSIBLE, PlannerNetwork, Source
+from langchain_pokemqa.encoders.plans import (
+    BEGIN,
+    END,
+    LEARNED,
+    OTHER,
+    VERBATIM,
+    WHAT_IS,
+    WHO_IS,
+    Plan,
+    Plans,
+    read_actions,
+)
+
+_BEAMS = 8
+_MAX_ACTIONS = 96
+_WIDEST_GAP = 10.0
+_BATCH = 32
+
+
+@torch.inference_mode()
+def search(network: PlannerNetwork, questions: Sequence[str]) -> list[Plans]:
+    results = [Plans()] * len(questions)
+    sources = [(i, source) for i, text in enumerate(questions) if (source := network.read(text))]
+    sources.sort(key=lambda item: len(item[1].ids))
+    for start in range(0, len(sources), _BATCH):
+        indexes, batch = zip(*sources[start : start + _BATCH], strict=True)
+        found = zip(*(tensor.tolist() for tensor in _beams(network, batch)), strict=True)
+        for index, (modes, scores, actions) in zip(indexes, found, strict=True):
+            results[index] = _plans(questions[index], network.vocabulary, modes, scores, actions)
+    return results
+
+
+def _beams(network: PlannerNetwork, sources: Sequence[Source]) -> tuple[Tensor, Tensor, Tensor]:
+    """Each question's log-probabilities of the modes, and its beams' scores and actions."""
+    device = network.bert.device
+    memory = network.encode(*network.stack(sources, device))
+    actions = torch.full((len(sources), 1, 1), BEGIN, device=device)
+    scores = torch.zeros(len(sources), 1, device=device)
+    states = torch.zeros(len(sources), 1, network.bert.width, device=device)
+    for step in range(_MAX_ACTIONS):
+        inputs = network.embed(actions[..., -1], memory).flatten(0, 1).unsqueeze(1)
+        states = network.recurrence(inputs, states.flatten(0, 1)[None])[0].view_as(states)
+        options = network.next_actions(states, memory)
+        if step == 0:
+            modes = options[:, 0, : VERBATIM + 1].clone()
+            options = torch.full_like(options, IMPOSSIBLE)
+            options[:, 0, LEARNED : VERBATIM + 1] = modes[:, LEARNED:].log_softmax(-1)
+        # "Who is" and "What is" open the same hop, and would otherwise fill the beam with twins.
+        leads = options[..., WHAT_IS : WHO_IS + 1]
+        either = leads.logsumexp(-1, keepdim=True)
+        leads.copy_(torch.where(leads == leads.amax(-1, keepdim=True), either, IMPOSSIBLE))
+        ended = actions[..., -1] == END
+        options.masked_fill_(ended.unsqueeze(-1), IMPOSSIBLE)[..., END].masked_fill_(ended, 0)
+        scores, chosen = (scores.unsqueeze(-1) + options).flatten(1).topk(_BEAMS)
+        parents = (chosen // options.shape[-1]).unsqueeze(-1)
+        latest = chosen % options.shape[-1]
+        actions = torch.cat([actions.take_along_dim(parents, 1), latest.unsqueeze(-1)], -1)
+        states = states.take_along_dim(parents, 1)
+        if ((latest == END) | (scores < scores[:, :1] - _WIDEST_GAP)).all():
+            break
+    return modes, scores, actions
+
+
+def _plans(
+    question: str,
+    vocabulary: Sequence[str],
+    modes: list[float],
+    scores: list[float],
+    beams: list[list[int]],
+) -> Plans:
+    chain = math.exp(modes[LEARNED]) + math.exp(modes[VERBATIM])
+    plans = []
+    for score, (_, mode, *actions) in zip(scores, beams, strict=True):
+        if score >= scores[0] - _WIDEST_GAP and (
+            read := read_actions(actions, question, vocabulary)
+        ):
+            plans.append(Plan(*read, score, min(1.0, math.exp(score - modes[mode]) * chain)))
+    return Plans(tuple(plans), 1 - math.exp(modes[OTHER]))

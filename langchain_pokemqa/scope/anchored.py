@@ -1,0 +1,140 @@
+"""The default detector: gather edits by the name asked about, mask it, and judge the relation."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from langchain_core.embeddings import Embeddings
+
+from langchain_pokemqa.edits import Edit, EditView
+from langchain_pokemqa.encoders import SentenceEncoder
+from langchain_pokemqa.encoders.judge import Judge, Task, load_judge
+from langchain_pokemqa.scope.linking import find_mentions, same_name
+from langchain_pokemqa.scope.masking import Text, find_anchor, relation_pattern
+from langchain_pokemqa.scope.matching import Match
+from langchain_pokemqa.text import FUNCTION_WORDS, name_key
+
+_MOST_SENTENCES_SCANNED = 400
+_MOST_SENTENCES_JUDGED = 8
+_SURE = 0.9
+_AS_GOOD = 0.1
+
+
+class _Candidate(NamedTuple):
+    edit: Edit
+    question: str
+    fact: str
+    backwards: bool = False
+
+
+@dataclass
+class AnchoredMatcher:
+    judge: Judge = field(default_factory=load_judge)
+    encoder: Embeddings = field(default_factory=SentenceEncoder)
+
+    def candidates(self, view: EditView, question: str, subject: str | None) -> list[Match]:
+        text = Text(question)
+        mentions = find_mentions(view, self.judge, text, subject)
+        matches = self._judged(
+            [
+                _Candidate(edit, text.masked(span), _pattern(edit))
+                for span, key in mentions
+                for edit in view.about(key)
+            ]
+            + (self._sentences(view, text) if view.has_sentences else [])
+        )
+        if any(match.score >= 0.5 for match in matches):
+            return matches
+        # "Which team owns billing?" may be stored as (Payments, owns, billing).
+        return matches + self._judged(
+            [
+                _Candidate(edit, text.masked(span), _pattern(edit, backwards=True), backwards=True)
+                for span, key in mentions
+                for edit in view.pointing_to(key)
+            ]
+        )
+
+    def choose(self, candidates: list[Match], threshold: float) -> list[Match]:
+        passed = [m for m in candidates if m.score >= (_SURE if m.backwards else threshold)]
+        if len(passed) < 2:
+            return passed
+        best = max(passed, key=lambda match: match.score)
+        rivals = [match for match in passed if self._same_fact(best, match)]
+        rivals.sort(key=lambda match: match.edit.created_at or 0, reverse=True)
+        newest = rivals[0]
+        if newest.backwards or newest.edit.multi:
+            values = [match for match in reversed(rivals) if match.backwards or match.edit.multi]
+        else:
+            values = [newest]
+        overlaps = [match.edit for match in rivals if match not in values]
+        return [replace(match, overlaps=overlaps) for match in values]
+
+    def _judged(self, candidates: list[_Candidate]) -> list[Match]:
+        scores = self.judge(Task.ANSWERS, [(c.question, c.fact) for c in candidates])
+        return [Match(c.edit, s, c.backwards) for c, s in zip(candidates, scores, strict=True)]
+
+    def _same_fact(self, best: Match, other: Match) -> bool:
+        if not (best.edit.is_triple and other.edit.is_triple):
+            return other.score >= best.score - _AS_GOOD
+        if best.backwards != other.backwards:
+            return False
+        if not best.backwards and best.edit.subject_key != other.edit.subject_key:
+            return False
+        first, second = _pattern(best.edit), _pattern(other.edit)
+        return (
+            first == second or sum(self.judge(Task.ANSWERS, [(first, second), (second, first)])) > 1
+        )
+
+    def _sentences(self, view: EditView, question: Text) -> list[_Candidate]:
+        found = self._word_matches(view, question)
+        anchored = self._anchored(question, found)
+        if len(anchored) <= _MOST_SENTENCES_JUDGED and len(found) < _MOST_SENTENCES_SCANNED:
+            return anchored
+        # Many sentences have this name, so the one that counts may share no other word.
+        nearest = view.nearest(question.text, self.encoder, 32, sentences_only=True)
+        by_meaning = self._anchored(question, [edit for edit, _ in nearest])
+        return list(
+            {
+                candidate.edit.id: candidate
+                for candidate in anchored[:_MOST_SENTENCES_JUDGED]
+                + by_meaning[:_MOST_SENTENCES_JUDGED]
+            }.values()
+        )
+
+    def _word_matches(self, view: EditView, question: Text) -> list[Edit]:
+        """Sentences with the question's names and codes, or else its rarest words; best first."""
+        holders = {k: view.sentences_with(k) for k in question.keys if k not in FUNCTION_WORDS}
+        rarest = sorted(filter(holders.__getitem__, holders), key=lambda key: len(holders[key]))
+        named = [key for key in rarest if key in question.required_keys]
+        weights: Counter[str] = Counter()
+        for seed in named[:1] or rarest[:3]:
+            if weights and len(holders[seed]) > _MOST_SENTENCES_SCANNED:
+                break
+            for edit_id in holders[seed]:
+                if len(weights) >= _MOST_SENTENCES_SCANNED:
+                    break
+                if all(edit_id in holders[key] for key in named if not key.isalpha()):
+                    shared = (len(ids) for ids in holders.values() if edit_id in ids)
+                    weights[edit_id] = round(sum(1000 / math.log2(1 + n) for n in shared))
+        return [edit for edit_id, _ in weights.most_common() if (edit := view.get(edit_id))]
+
+    def _anchored(self, question: Text, edits: list[Edit]) -> list[_Candidate]:
+        """The sentences that share the question's longest name, masked."""
+        found = []
+        for edit in edits:
+            sentence = Text(edit.sentence)
+            if anchor := find_anchor(question, sentence):
+                names = name_key(question[anchor.asked]), name_key(sentence[anchor.stated])
+                masked = question.masked(anchor.asked), sentence.masked(anchor.stated)
+                found.append((names, _Candidate(edit, *masked)))
+        exact = {asked for (asked, stated), _ in found if asked == stated}
+        found = [(n, c) for n, c in found if n[0] == n[1] or n[0] not in exact]
+        verdicts = same_name(self.judge, [names for names, _ in found])
+        found = [pair for pair, same in zip(found, verdicts, strict=True) if same]
+        meanings = Counter(asked for asked, _ in {names for names, _ in found})
+        return [candidate for (asked, _), candidate in found if meanings[asked] == 1]
+
+
+def _pattern(edit: Edit, *, backwards: bool = False) -> str:
+    return relation_pattern(edit.relation or "", backwards=backwards)

@@ -1,0 +1,29 @@
+"""What a detector's configuration must provide."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from langchain_pokemqa.edits import Edit, EditView
+
+
+@dataclass
+class Match:
+    """A candidate edit and its score. Backwards, the question names the triple's object."""
+
+    edit: Edit
+    score: float
+    backwards: bool = False
+    overlaps: list[Edit] = field(default_factory=list)
+
+    @property
+    def answer(self) -> str | None:
+        """None for a free sentence, whose answer has yet to be read from it."""
+        return self.edit.subject if self.backwards else self.edit.object
+
+
+class Matcher(Protocol):
+    def candidates(self, view: EditView, question: str, subject: str | None) -> list[Match]:
+        """Every edit that was considered, scored. `subject` is the entity asked about, if known."""
+
+    def choose(self, candidates: list[Match], threshold: float) -> list[Match]:
+        """The edit that answers, or one for each value of a many-valued relation, or none."""

@@ -1,0 +1,229 @@
+"""Pairs that teach the judge whether a fact answers a question, with near misses above all."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from langchain_pokemqa.encoders.judge import Task
+from langchain_pokemqa.encoders.tokens import ANSWER, SUBJECT
+from langchain_pokemqa.scope.masking import Text, find_anchor
+from langchain_pokemqa.text import FUNCTION_WORDS
+from langchain_pokemqa.training.sampling import Sampler, is_noun
+from langchain_pokemqa.training.wordings import WORLD, Relation
+
+_FRAMES = [
+    *["What is {}?"] * 4,
+    "Who is {}?",
+    "What is the name of {}?",
+    "Tell me {}",
+    "{}?",
+    "{} is",
+]
+_QUALIFIERS = [
+    ["deputy", "backup", "stand-in", "relief", "substitute", "secondary", "reserve", "fallback"],
+    ["former", "previous", "old", "past", "prior"],
+    ["next", "upcoming", "future", "incoming"],
+]
+_NEUTRAL = ["current", "main", "present", "usual", "official", "listed", "named"]
+_NAME_PARTS = ["new", "north", "south", "east", "west", "old", "upper", "little", "san", "air"]
+_ASIDES = ["As of this week, {}", "Note that {}", "{} This replaces the earlier arrangement."]
+
+
+class Pair(NamedTuple):
+    task: Task
+    first: str
+    second: str
+    label: bool
+
+
+class _Case(NamedTuple):
+    """A question about {x}, and a fact in which {y} would be its answer."""
+
+    question: str
+    fact: str
+    label: bool
+
+
+def _masked(wording: str) -> str:
+    return wording.lower().replace("{x}", SUBJECT).replace("{y}", ANSWER)
+
+
+class ScopeExamples:
+    def __init__(self, sampler: Sampler) -> None:
+        self.draw = draw = sampler
+        self._world = list(draw.world.values())
+        self._common = [r for r in self._world if len(draw.corpora.asks[r.wikidata_id]) > 10]
+        self._siblings: dict[Relation, list[Relation]] = {}
+        for domain in draw.domains.values():
+            for relation in domain.relations:
+                others = [other for other in domain.relations if other.differs_from(relation)]
+                close = [o for o in others if set(o.subject_kinds) & set(relation.subject_kinds)]
+                closest = [o for o in close if set(o.answer_kinds) & set(relation.answer_kinds)]
+                self._siblings[relation] = others + 4 * close + 6 * closest
+        self._properties = [names for names in draw.corpora.property_names.values() if names]
+        self._properties_with: dict[str, list[list[str]]] = defaultdict(list)
+        for names in self._properties:
+            for word in set(names[0].split()) - FUNCTION_WORDS:
+                self._properties_with[word].append(names)
+
+    def sample(self) -> Pair:
+        draw = self.draw
+        while True:
+            pool = draw.choices([draw.private, self._world, self._common], [64, 16, 20])[0]
+            relation = draw.choice(pool)
+            pair = self._sentence(relation) if draw.chance(0.25) else self._triple(relation)
+            if pair:
+                return pair
+
+    def _framed(self, wording: str) -> str:
+        return wording if wording[-1] in "?." else self.draw.choice(_FRAMES).format(wording)
+
+    def _question(self, relation: Relation, as_triple: bool = False) -> str:
+        draw = self.draw
+        if as_triple and draw.chance(0.1):
+            # Asking one triple of another tells whether two edits state the same fact.
+            return self._fact(relation) + "."
+        if (real := draw.corpora.asks.get(relation.wikidata_id)) and draw.chance(0.4):
+            return draw.choice(real)
+        return self._framed(draw.choice(relation.asks + relation.phrases))
+
+    def _statement(self, relation: Relation) -> str:
+        """A sentence, cloze or question as a user might write the fact."""
+        draw = self.draw
+        if (real := draw.corpora.facts.get(relation.wikidata_id)) and draw.chance(0.25):
+            return draw.choice(real)
+        if draw.chance(0.6):
+            return draw.choice(relation.facts)
+        phrase = draw.choice(relation.phrases)
+        return draw.choice([f"{phrase} is {{y}}", f"{{y}} is {phrase}"])
+
+    def _fact(self, relation: Relation) -> str:
+        draw = self.draw
+        if draw.chance(0.25):
+            return self._statement(relation).rstrip(".")
+        if draw.chance(0.07):
+            return f"{draw.choice(relation.asks)} {{y}}"
+        return f"{{x}} {draw.choice(relation.labels * 2 + relation.nouns)} {{y}}"
+
+    def _case(self, relation: Relation, fact: str, triple: bool = False) -> _Case:
+        draw, roll = self.draw, self.draw.random()
+        swapped = fact.replace("{x}", "\0").replace("{y}", "{x}").replace("\0", "{y}")
+        if roll < 0.40:
+            return _Case(self._question(relation, triple), fact, True)
+        if roll < 0.47:
+            return _Case(self._question(relation, triple), swapped, relation.symmetric)
+        if roll < 0.55 and relation.back:
+            forwards = draw.chance(0.5)
+            question = self._framed(draw.choice(relation.back))
+            return _Case(question, fact if forwards else swapped, not forwards)
+        if roll < 0.64 and relation.near:
+            return _Case(draw.choice(relation.near), fact, False)
+        other = draw.choice(self._siblings[relation])
+        if roll < 0.68:
+            outer, inner = draw.sample([relation, other], 2)
+            return _Case(
+                self._question(outer).replace("{x}", draw.choice(inner.phrases)), fact, False
+            )
+        if roll < 0.74:
+            stranger = draw.choice(draw.private if draw.chance(0.7) else self._world)
+            other = stranger if stranger.differs_from(relation) else other
+        elif roll < 0.78 and other.domain == WORLD:
+            backwards = draw.corpora.asks.get("R" + other.wikidata_id[1:]) or other.back
+            return _Case(self._framed(draw.choice(backwards or other.asks)), fact, False)
+        # A fact read from its object's end must not answer an unrelated question about it either.
+        unrelated_kinds = set(other.answer_kinds).isdisjoint(relation.subject_kinds)
+        backwards_too = unrelated_kinds and draw.chance(0.15)
+        return _Case(self._question(other, triple), swapped if backwards_too else fact, False)
+
+    def _property_case(self) -> _Case:
+        """Wikidata's names for one property are paraphrases; its namesakes are near misses."""
+        draw = self.draw
+        names = asked = draw.choice(self._properties)
+        if draw.chance(0.5):
+            namesakes = self._properties_with.get(draw.choice(names[0].split()))
+            asked = draw.choice(namesakes if namesakes and draw.chance(0.7) else self._properties)
+        label, wording = draw.choice(names[:6]), draw.choice(asked[:6])
+        if is_noun(wording):
+            question = self._framed(draw.noun_phrase(wording))
+        else:
+            question = f"{{x}} {wording} what?"
+        return _Case(question, f"{{x}} {label} {{y}}", asked is names or wording in names)
+
+    def _qualified_case(self, relation: Relation) -> _Case:
+        """A deputy is not the holder, but is the stand-in."""
+        draw = self.draw
+        nouns = relation.nouns or [draw.choice(draw.property_nouns)]
+        plain = [*[""] * 12, *_NEUTRAL]
+        groups = draw.choices([plain, *_QUALIFIERS], [5, 3, 1, 0.5], k=2)
+        asked, label = (f"{draw.choice(group)} {draw.choice(nouns)}".strip() for group in groups)
+        question = self._framed(draw.noun_phrase(asked))
+        return _Case(question, f"{{x}} {label} {{y}}", groups[0] is groups[1])
+
+    def _triple(self, relation: Relation) -> Pair:
+        draw = self.draw
+        if draw.chance(0.1):
+            question, fact, label = self._property_case()
+        elif draw.chance(0.05):
+            question, fact, label = self._qualified_case(relation)
+        else:
+            question, fact, label = self._case(relation, self._fact(relation), triple=True)
+        if "{y}" in question:
+            question = question.removesuffix(".")
+        elif draw.chance(0.12):
+            question = question.replace("{x}", draw.described(relation))
+        elif draw.chance(0.15):
+            question = re.sub(r"(?<![Tt]he )\{x\}", "the {x}", question)
+        elif label and draw.chance(0.07):
+            question, label = question.replace("{x}", self._longer_name()), False
+        if draw.chance(0.05):
+            question = re.sub(r"\bthe ", "", question)
+        question = question.rstrip("?") if draw.chance(0.15) else question
+        return Pair(Task.ANSWERS, _masked(question), _masked(fact), label)
+
+    def _longer_name(self) -> str:
+        draw = self.draw
+        first, last = draw.person().split()
+        words = draw.choice(draw.public_names).split()
+        return draw.choice(
+            [
+                f"{draw.choice(_NAME_PARTS)} {{x}}",
+                f"{draw.choice(_NAME_PARTS)} {{x}}",
+                f"{first} {{x}}",
+                f"{{x}} {last}",
+                " ".join([*words[:-1], "{x}"]) if len(words) > 1 else f"{first} {{x}}",
+                f"{{x}} {draw.choice(['north', 'south', 'ii', 'junior', 'plus', 'two', 'b'])}",
+            ]
+        )
+
+    def _sentence(self, relation: Relation) -> Pair | None:
+        draw = self.draw
+        question, fact, label = self._case(relation, self._statement(relation))
+        subject = asked = draw.subject(relation)
+        if label and draw.chance(0.25):
+            asked, label = self._look_alike(subject, relation), False
+            if set(asked.lower().split()) <= set(subject.lower().split()):
+                return None
+        elif draw.chance(0.06):
+            question = question.replace("{x}", draw.described(relation))
+        fact = draw.choice(_ASIDES).format(fact) if draw.chance(0.08) else fact
+        sentence = fact.replace("{x}", subject).replace("{y}", draw.answer(relation))
+        sentence = sentence[0].upper() + sentence[1:].rstrip(".") + draw.choice([".", ".", ""])
+        question = question.replace("{x}", asked)
+        if draw.chance(0.25 if label else 0.35):
+            question = question.lower()
+        texts = Text(question), Text(sentence.lower() if draw.chance(0.07) else sentence)
+        if not (anchor := find_anchor(*texts)):
+            return None
+        return Pair(
+            Task.ANSWERS, texts[0].masked(anchor.asked), texts[1].masked(anchor.stated), label
+        )
+
+    def _look_alike(self, subject: str, relation: Relation) -> str:
+        """Another subject, often one word away from this one."""
+        words, other = subject.split(), self.draw.subject(relation)
+        if len(words) < 2 or self.draw.chance(0.4):
+            return other
+        index = self.draw.randrange(words[0] == "the", len(words))
+        replacement = self.draw.choice([self.draw.word(), other.split()[-1]])
+        words[index] = replacement.title() if words[index].istitle() else replacement
+        return " ".join(words)
