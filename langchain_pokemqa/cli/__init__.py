@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from langchain_pokemqa.cli import edits
+from langchain_pokemqa.cli import edits, evaluate, longtail, train
 from langchain_pokemqa.cli.output import printable
 from langchain_pokemqa.errors import PokeMQAError
 
@@ -23,6 +23,9 @@ app.command("revert")(edits.revert)
 app.command("purge")(edits.purge)
 app.command("import")(edits.import_file)
 app.command("export")(edits.export)
+app.command("eval")(evaluate.evaluate)
+app.command("train")(train.train)
+app.add_typer(longtail.app, name="longtail")
 
 
 def main() -> None:

@@ -38,7 +38,7 @@ _SENTENCE_EXAMPLES = (
     ("Ilse Varga looks after the herbarium.", "Who looks after the herbarium?"),
     ("A Kestrel 9 battery lasts 14 hours.", "How long does a Kestrel 9 battery last?"),
 )
-_ASKING_WORDS = frozenset({"who", "whom", "whose", "what", "which", "where", "when", "how"})
+_ASKING_WORDS = frozenset({"who", "whom", "whose", "what", "which", "where", "when", "why", "how"})
 _PREPOSITIONS = frozenset({"of", "by", "after", "to", "for", "from", "in", "on"})
 _QUESTION = re.compile(r'^(?:\d+[.)]\s*|.*?\bquestion[^:?]*:\s*)?["“]?(.+\?)', re.I | re.MULTILINE)
 _BARE_OPENING = re.compile(r"(?:Where|What)(?= (?:is|are|was|were|does|did) )")
@@ -118,7 +118,7 @@ def question_fault(question: str, triple: Triple, same_words: bool = True) -> st
     if not set(word_keys(triple.kind)) <= set(rest):
         return "does not name the granularity"
     relation = word_keys(triple.relation)
-    if same_words and _stems(relation) and not _stems(relation) & _stems(rest):
+    if same_words and stems(relation) and not stems(relation) & stems(rest):
         return "loses its relation"
     if relation and relation[-1] in _PREPOSITIONS and "{}" not in triple.relation:
         ending = " ".join(relation[-2:])
@@ -131,7 +131,7 @@ def sentence_question_fault(question: str, sentence: str) -> str | None:
     """Why the sentence does not answer the question, or None if it may."""
     if not _is_open_question(question):
         return "is not one open question"
-    asked, stated = _stems(word_keys(question)), _stems(word_keys(sentence))
+    asked, stated = stems(word_keys(question)), stems(word_keys(sentence))
     if not asked & stated:
         return "loses its subject"
     if stated <= asked:
@@ -170,7 +170,7 @@ def _is_open_question(question: str) -> bool:
     return question.endswith("?") and not _ASKING_WORDS.isdisjoint(word_keys(question))
 
 
-def _stems(keys: Sequence[str]) -> set[str]:
+def stems(keys: Sequence[str]) -> set[str]:
     return {key[:_STEM_LENGTH] for key in keys if key not in FUNCTION_WORDS}
 
 
