@@ -27,8 +27,10 @@ def load_model(
         if provider == "openai-completion":
             from langchain_openai import OpenAI
 
-            options.pop("disable_streaming", None)
-            return OpenAI(model=model, **options)
+            from langchain_pokemqa.models.completions import CountingOpenAI
+
+            kind = CountingOpenAI if options.pop("disable_streaming", False) else OpenAI
+            return kind(model=model, **options)
         from langchain.chat_models import init_chat_model
 
         chat_model: BaseChatModel = init_chat_model(name, **options)
