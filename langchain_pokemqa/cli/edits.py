@@ -165,6 +165,8 @@ def import_file(
 
     from langchain_pokemqa.edits import EditStore
 
+    if not file.exists():  # A mistyped name should not leave a new store behind.
+        raise InputError(f"Cannot read {file}: there is no such file.")
     is_new = "://" not in store and not Path(store).expanduser().exists()
     edits = EditStore() if dry_run and is_new else open_store(store, namespace, header, create=True)
     with edits, Console(stderr=True).status("Importing"):

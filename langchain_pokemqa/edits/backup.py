@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from langchain_pokemqa.edits.edit import Edit
 from langchain_pokemqa.edits.ledger import Entry, Ledger
-from langchain_pokemqa.edits.planning import Plan
+from langchain_pokemqa.edits.planning import Plan, same_claim
 from langchain_pokemqa.edits.times import from_micros, to_micros
 from langchain_pokemqa.text import name_key
 
@@ -24,8 +24,9 @@ def exported(ledger: Ledger) -> list[Edit]:
 
 
 def _is_exported(entry: Entry, now: int) -> bool:
-    is_dated = "valid_from" in entry.fields or "valid_until" in entry.fields
-    return bool(entry.spans) and (is_dated or entry.spans[-1][1] > now)
+    if not entry.spans:
+        return False
+    return "valid_from" in entry.fields or entry.status(now) != "superseded"
 
 
 def _as_exported(entry: Entry, now: int) -> Entry:
@@ -50,12 +51,27 @@ def _inherit_aliases(kept: Sequence[Entry], entries: Sequence[Entry]) -> None:
         kept[-1].fields["aliases"] = [*kept[-1].fields.get("aliases", ()), *aliases.values()]
 
 
+def _is_stored(edit_id: str, draft: Entry, plan: Plan) -> bool:
+    entry = plan.ledger.entries.get(edit_id)
+    return (
+        entry is not None
+        and (entry.topic, entry.relation) == (draft.topic, draft.relation)
+        and _is_exported(entry, plan.at)
+        and same_claim(_as_exported(entry, plan.at).fields, draft.fields)
+    )
+
+
 def restored(drafts: Sequence[Entry], edits: Sequence[Edit], plan: Plan) -> Sequence[Entry]:
-    """The drafts, with their edits' ids and times if these are an export and the store is new."""
+    """The drafts with their edits' ids: all for a new store, otherwise those still true here."""
+    if plan.ledger.head:
+        return [
+            replace(draft, id=edit.id) if edit.id and _is_stored(edit.id, draft, plan) else draft
+            for draft, edit in zip(drafts, edits, strict=True)
+        ]
     times = [to_micros(edit.created_at) for edit in edits if edit.created_at]
     ids = list(dict.fromkeys(edit.id for edit in edits if edit.id))
     is_export = len(ids) == len(times) == len(edits)
-    if plan.ledger.head or not is_export or any(a >= b for a, b in pairwise([*times, plan.at])):
+    if not is_export or any(a >= b for a, b in pairwise([*times, plan.at])):
         return drafts
     return [
         replace(draft, id=edit_id, at=at)

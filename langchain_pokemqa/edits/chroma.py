@@ -166,7 +166,10 @@ def explained(place: str) -> Iterator[None]:
 
 def _advice(cause: str) -> str:
     for signs, advice in (
-        (("disk is full", "no space", "quota", "disk i/o", "too large"), "Free some disk space."),
+        (
+            ("disk is full", "no space", "quota", "disk i/o", "too large", "apply logs"),
+            "Free some disk space.",
+        ),
         (("readonly", "read-only", "permission denied"), "Allow writing, or open it read-only."),
         (("unauthori", "forbidden", "401", "403"), "Check the authentication headers."),
         (("connect", "timed out"), "Check the address, and that the server is running."),

@@ -4,12 +4,13 @@ Embedded Chroma assumes that it is alone. So it is opened under a file lock, the
 operation at a time, and a stamp file tells a reader in one system call whether anything changed.
 """
 
+import errno
 import os
 import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import orjson
@@ -25,6 +26,10 @@ from langchain_pokemqa.errors import StoreError
 MARKER = "pokemqa.json"
 _DATABASE = "chroma.sqlite3"
 _OPEN_VECTOR_FOLDERS = 16
+_SPARE_BYTES = 2_000_000
+_DROP_UNAPPLIED = (
+    "DELETE FROM embeddings_queue WHERE seq_id > (SELECT IFNULL(MAX(seq_id), 0) FROM max_seq_id)"
+)
 
 
 class Folder(Place):
@@ -83,6 +88,7 @@ class Folder(Place):
             stack.enter_context(FORK_GATE)
             folder = self.path / "log"
             if write:
+                self._check_room()
                 self._stamp.write()  # First: readers then wait, and notice even if this one dies.
             elif not (folder / _DATABASE).exists():
                 yield None
@@ -96,8 +102,24 @@ class Folder(Place):
             # The index of the log's dummy vectors is the one part that a crash can corrupt.
             for index in folder.glob("*/"):
                 shutil.rmtree(index)
-            database = stack.enter_context(closing(Embedded(folder)))
-            yield self._open_log(database, namespace, write)
+            try:
+                with closing(Embedded(folder)) as database:
+                    yield self._open_log(database, namespace, write)
+            except Exception:
+                if write:  # Chroma would retry the failed record on every read, and fail those too.
+                    with suppress(sqlite3.Error):
+                        self._execute(_DROP_UNAPPLIED)
+                raise
+
+    def _check_room(self) -> None:
+        """Stop short of a full disk, on which Chroma cannot even be opened to read."""
+        if shutil.disk_usage(self.path).free < _SPARE_BYTES:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def _execute(self, statement: str) -> None:
+        path = self.path / "log" / _DATABASE
+        with closing(sqlite3.connect(path, isolation_level=None)) as database:
+            database.execute(statement)
 
     @contextmanager
     def shelf(self, namespace: str, name: str, probe: str) -> Iterator[Shelf]:
@@ -118,12 +140,8 @@ class Folder(Place):
             for path in (self.path / "vectors" / prefix_of(namespace)).glob("*/"):
                 with locked(path):
                     discard_vectors(path)
-            with (
-                locked(self.path),
-                FORK_GATE,
-                closing(sqlite3.connect(self.path / "log" / _DATABASE)) as database,
-            ):
-                database.execute("VACUUM")  # Free pages keep what was deleted from them.
+            with locked(self.path), FORK_GATE:
+                self._execute("VACUUM")  # Free pages keep what was deleted from them.
 
     def close(self) -> None:
         with CACHE_LOCK:

@@ -8,8 +8,8 @@ names them, so it too happens entirely or not at all.
 
 import secrets
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import count, repeat
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 Record = Mapping[str, Any]
 _RECORDS_A_READ = 256
+_IDS_A_READ = 20_000
 
 
 def check_format(found: object, place: str) -> None:
@@ -37,10 +38,13 @@ def check_format(found: object, place: str) -> None:
 
 
 class Log:
-    def __init__(self, collection: "Collection", page_bytes: int) -> None:
+    def __init__(
+        self, collection: "Collection", page_bytes: int, check_room: Callable[[], None]
+    ) -> None:
         check_format((collection.metadata or {}).get("format"), "The edit store")
         self._collection = collection
         self._page_bytes = page_bytes
+        self._check_room = check_room
 
     def compare(self, ledger: Ledger) -> tuple[bool, bool]:
         """Whether the ledger came from this log, and whether the log has more: one request."""
@@ -76,7 +80,8 @@ class Log:
             return
         records = self._read([_commit_id(head)])
         last = records[_commit_id(head)]
-        records |= self._covering(ledger.shards or ())
+        for shard in ledger.shards or ():
+            records |= self._read(self._covering(shard))
         commits = [record for record in records.values() if 0 < record.get("commit", 0) <= head]
         for commit in sorted(commits, key=itemgetter("commit")):
             pages = [records[page_id] for page_id in _page_ids(commit) if page_id in records]
@@ -88,8 +93,14 @@ class Log:
         ordered = sorted(events, key=itemgetter("id"))
         *pages, last = _paginate(ordered, self._page_bytes)
         commit = last | _range(ordered) | {"token": token, "pages": len(pages), "at": at}
-        for page_id, page in zip(_page_ids(commit), pages, strict=True):
-            self._write(page_id, page | {"after": head})
+        try:
+            for page_id, page in zip(_page_ids(commit), pages, strict=True):
+                self._check_room()
+                self._write(page_id, page | {"after": head})
+        except BaseException:
+            with suppress(Exception):  # What stays is ignored, and swept by the next purge.
+                self.discard(commit)
+            raise
         return commit
 
     def commit(self, staged: Record, number: int) -> bool:
@@ -102,13 +113,13 @@ class Log:
         return bool(found[0] == staged["token"])
 
     def discard(self, staged: Record) -> None:
-        for page_id in _page_ids(staged):
+        for page_id in self._read(_page_ids(staged)):
             self._collection.delete([page_id])
 
     def scrub(self, purged: set[str]) -> bool:
         """Rewrite the records that hold text of purged edits; say if any did."""
         is_dirty = False
-        for record_id, record in self._where({"low": {"$gte": 0}}).items():
+        for record_id, record in self._read(self._where({"low": {"$gte": 0}})).items():
             events: list[Event] = orjson.loads(record["events"])
             kept = [event for event in events if event["id"] not in purged or event.get("purged")]
             if len(kept) < len(events):
@@ -123,31 +134,22 @@ class Log:
 
         A writer that is still alive will meet the purge, and stage its pages anew.
         """
-        named = {
-            page_id
-            for commit in self._where({"pages": {"$gt": 0}}).values()
-            for page_id in _page_ids(commit)
-        }
-        for page_id in self._where({"after": {"$lt": purge}}, with_content=False).keys() - named:
+        commits = self._read(self._where({"pages": {"$gt": 0}})).values()
+        named = {page_id for commit in commits for page_id in _page_ids(commit)}
+        for page_id in set(self._where({"after": {"$lt": purge}})) - named:
             self._collection.delete([page_id])
 
-    def _covering(self, shards: Iterable[str]) -> dict[str, Record]:
-        records: dict[str, Record] = {}
-        for number in (int(shard, 16) for shard in shards):
-            records |= self._where(
-                {"$and": [{"low": {"$lte": number}}, {"high": {"$gte": number}}]}
-            )
-        return records
+    def _covering(self, shard: str) -> list[str]:
+        number = int(shard, 16)
+        return self._where({"$and": [{"low": {"$lte": number}}, {"high": {"$gte": number}}]})
 
-    def _where(self, where: Any, with_content: bool = True) -> dict[str, Record]:
-        records: dict[str, Record] = {}
-        for offset in count(0, _RECORDS_A_READ):
-            include: Any = ["metadatas"] if with_content else []
-            found = self._collection.get(None, where, _RECORDS_A_READ, offset, include=include)
-            records.update(zip(found["ids"], found["metadatas"] or repeat({}), strict=False))
-            if len(found["ids"]) < _RECORDS_A_READ:
-                break
-        return records
+    def _where(self, where: Any) -> list[str]:
+        ids: list[str] = []
+        while True:
+            found = self._collection.get(None, where, _IDS_A_READ, len(ids), include=[])["ids"]
+            ids += found
+            if len(found) < _IDS_A_READ:
+                return ids
 
     def _has(self, record_id: str) -> bool:
         return bool(self._collection.get([record_id], include=[])["ids"])

@@ -71,6 +71,9 @@ class Place(ABC):
     def close(self) -> None:  # noqa: B027 (not every place holds something)
         """Release what this place holds."""
 
+    def _check_room(self) -> None:  # noqa: B027 (only a folder can tell)
+        """Raise if there is no room for another page."""
+
     def _open_log(self, database: Database, namespace: str, write: bool) -> Log | None:
         name = f"{prefix_of(namespace)}-log"
         collection = database.get(name)
@@ -79,7 +82,7 @@ class Place(ABC):
             hnsw = {"max_neighbors": 2, "ef_construction": 2}
             hnsw["sync_threshold"] = self.writes_between_syncs
             collection = database.create(name, hnsw, {"format": FORMAT, "namespace": namespace})
-        return None if collection is None else Log(collection, self.page_bytes)
+        return None if collection is None else Log(collection, self.page_bytes, self._check_room)
 
 
 class Server(Place):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from langchain_pokemqa.edits.edit import MAX_ALIASES
-from langchain_pokemqa.edits.ledger import ID_PATTERN, Entry, Event, Fields, Ledger, shard_of_topic
+from langchain_pokemqa.edits.ledger import Entry, Event, Fields, Ledger, shard_of_topic
 from langchain_pokemqa.edits.times import ALWAYS, FOREVER, Span, without
 from langchain_pokemqa.errors import InputError
 from langchain_pokemqa.text import name_key
@@ -76,7 +76,7 @@ class Plan:
         return events
 
     def add(self, drafts: Sequence[Entry], source: str | None = None) -> list[Outcome]:
-        """Add the drafts in order. One that has an id and a time is being restored with them."""
+        """Add the drafts in order. Those with an id come from an export of this or another store."""
         facts = [self._fact(draft) for draft in drafts]
         repeats = self._repeats(drafts, facts)
         outcomes = []
@@ -149,7 +149,8 @@ class Plan:
         if source and "source" not in new.fields:
             new.fields = new.fields | {"source": source}
         shard = shard_of_topic(new.topic)
-        if not (new.id.startswith(shard) and ID_PATTERN.fullmatch(new.id)):
+        is_kept = new.id.startswith(shard) and new.id not in self.ledger.entries
+        if not is_kept:
             new.id = f"{shard}-{secrets.token_hex(6)}"
         self._reschedule(new, ((start, end),))
         fact.append(new)
@@ -183,23 +184,27 @@ class Plan:
 
         A retry of the batch "A, then B" must not make the history A, B, A, B.
         """
+        pairs = list(zip(drafts, facts, strict=True))
+        changing = {fact for draft, fact in pairs if draft.id not in self.ledger.entries}
+        known = [draft for draft, fact in pairs if fact not in changing]
+        stored = {entry.id: entry for entry in self._find(draft.id for draft in known)}
+        repeats = {draft: stored[draft.id] for draft in known}
         runs: dict[_Fact, list[list[Entry]]] = {}
-        for draft, fact in zip(drafts, facts, strict=True):
-            if len(fact.entries) > 1:
+        for draft, fact in pairs:
+            if fact in changing and len(fact.entries) > 1:
                 run = runs.setdefault(fact, [])
-                if run and _same_claim(run[-1][0].fields, draft.fields):
+                if run and same_claim(run[-1][0].fields, draft.fields):
                     run[-1].append(draft)
                 else:
                     run.append([draft])
-        repeats: dict[Entry, Entry] = {}
         for fact, run in runs.items():
-            pairs = list(zip(run, fact.entries[-len(run) :], strict=False))
+            tail = list(zip(run, fact.entries[-len(run) :], strict=False))
             if (
-                len(pairs) == len(run) > 1
-                and all(_same_claim(a[0].fields, b.fields) and not b.removed for a, b in pairs)
-                and self._is_last_word(pairs[-1][1], fact)
+                len(tail) == len(run) > 1
+                and all(same_claim(a[0].fields, b.fields) and not b.removed for a, b in tail)
+                and self._is_last_word(tail[-1][1], fact)
             ):
-                repeats |= {draft: entry for same, entry in pairs for draft in same}
+                repeats |= {draft: entry for same, entry in tail for draft in same}
         return repeats
 
     def _is_last_word(self, entry: Entry, fact: _Fact) -> bool:
@@ -256,8 +261,11 @@ def _claim(new: Entry, fact: _Fact) -> tuple[int, int, dict[Entry, tuple[Span, .
     start, until = new.valid_from, new.valid_until
     is_over = until <= new.at
     if start is None and is_over:
-        ends = (end for rival in fact.rivals(new) for _, end in rival.spans if end < until)
-        start = max(ends, default=ALWAYS)
+        # It follows whatever ended before it, unless it has been said before.
+        rivals = fact.rivals(new)
+        ends = (end for rival in rivals for _, end in rival.spans if end < until)
+        said = (rival.spans[0][0] for rival in rivals if same_claim(rival.fields, new.fields))
+        start = next(said, max(ends, default=ALWAYS))
     elif start is None:
         others = fact.rivals(new) if new.multi else fact.entries
         start = new.at if any(e.spans and e.spans[0][0] < new.at for e in others) else ALWAYS
@@ -289,11 +297,11 @@ def _twin(new: Entry, span: Span, losses: dict[Entry, tuple[Span, ...]]) -> Entr
     is_over = new.valid_until <= new.at
     ends = {"valid_until": rival.fields.get("valid_until")} if is_over else {}
     holds = any(start <= span[0] and end == span[1] for start, end in rival.spans)
-    is_same = _same_claim(new.fields | ends, rival.fields)
+    is_same = same_claim(new.fields | ends, rival.fields)
     return rival if is_same and holds and left == without(rival.spans, *span) else None
 
 
-def _same_claim(one: Fields, other: Fields) -> bool:
+def same_claim(one: Fields, other: Fields) -> bool:
     return all(one.get(name) == other.get(name) for name in _CLAIM)
 
 

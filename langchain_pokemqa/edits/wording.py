@@ -34,10 +34,7 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})[A-Z](?=[a-z]|$)")
 
 def triple_sentence(subject: str, relation: str, value: str) -> str:
     before, after = (one_line(part).replace("{}", subject) for part in _frame(one_line(relation)))
-    return full_stop(one_line(f"{before} {value} {after}"))
-
-
-def full_stop(sentence: str) -> str:
+    sentence = one_line(f"{before} {value} {after}")
     return sentence if sentence.endswith((".", "!", "?")) else f"{sentence}."
 
 
@@ -51,15 +48,21 @@ def _frame(relation: str) -> tuple[str, str]:
         return relation, ""
     relation = relation.rstrip(" .:?_…") or relation
     if "{}" in relation:
-        return (f"{relation} is" if relation.endswith("{}") else relation), ""
+        relation = relation[0].upper() + relation[1:]
+        is_label = relation.endswith("{}") or (
+            relation.startswith("{}'s ") and _VERBS.isdisjoint(relation.split())
+        )
+        return (f"{relation} is" if is_label else relation), ""
     if " " not in relation and relation[0].islower():
         relation = _CAMEL_HUMP.sub(lambda hump: f" {hump[0].lower()}", relation)
+    if "_" in relation and relation.isupper():
+        relation = relation.lower()
     words = [_in_sentence(word) for word in relation.replace("_", " ").split()] or [relation]
     phrase, first, last = " ".join(words), words[0].lower(), words[-1].lower()
     if last in _PREPOSITIONS:
         is_verb = first in _VERBS or (re.search(r"[^su]s$", first) and last != "of")
         if (is_verb and last != "by") or first in ("is", "are", "was", "were", "has", "consists"):
-            return f"{{}} {phrase.lower() if phrase.isupper() else phrase}", ""
+            return f"{{}} {phrase}", ""
         return f"{{}} {'was' if first == 'born' else 'is'} {phrase}", ""
     if first in _STATES:
         return f"{{}} is {phrase}", ""
