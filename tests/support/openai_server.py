@@ -148,7 +148,7 @@ class OpenAIServer(ThreadingHTTPServer):
         if path not in ("/v1/chat/completions", "/v1/completions"):
             return Fault(404, _error(f"Unknown URL {path}"))
         for name in self.rejects:
-            if body.get(name) is not None:
+            if name in body:
                 message = f"Unsupported parameter: '{name}' is not supported with this model."
                 return Fault(400, _error(message, param=name, code="unsupported_parameter"))
         return None
