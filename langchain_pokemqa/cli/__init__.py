@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from langchain_pokemqa.cli import edits, evaluate, longtail, train
+from langchain_pokemqa.cli import ask, edits, evaluate, longtail, train
 from langchain_pokemqa.cli.output import printable
 from langchain_pokemqa.errors import PokeMQAError
 
@@ -15,6 +15,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command("demo")(ask.demo)
+app.command("ask")(ask.ask)
 app.command("add")(edits.add)
 app.command("list")(edits.list_edits)
 app.command("remove")(edits.remove)

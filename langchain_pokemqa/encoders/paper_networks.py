@@ -77,7 +77,7 @@ class PaperNetwork(nn.Module):
 
     def _run(self, rows: Sequence[Encoding]) -> Tensor:
         groups = list(batches_by_length(rows, _ROWS_AT_ONCE[self.device.type]))
-        # A CPU recomputes each group in the backward pass: the paper's batch would take 10 GB.
+        # A CPU recomputes each group in the backward pass: the paper's batch takes gigabytes.
         recompute = torch.is_grad_enabled() and self.device.type == "cpu" and len(groups) > 2
         outputs = [
             checkpoint(self._group, group, use_reentrant=False) if recompute else self._group(group)
@@ -112,12 +112,16 @@ class PreDetector(PaperNetwork):
     def embed(self, texts: Sequence[Encoding]) -> Tensor:
         return self._run([self._tokenizer.post_process(text) for text in texts])
 
+    @torch.inference_mode()
+    def vectors(self, texts: Sequence[str]) -> list[list[float]]:
+        return self.embed(self.tokenize(texts)).tolist()
+
     def log_odds(
         self, sentences: Sequence[Encoding], questions: Sequence[Encoding], pairs: Tensor
     ) -> Tensor:
         vectors = self.embed([*sentences, *questions])
         # Distances near ln 2 between long vectors are lost in a product of lower precision.
-        stated, asked = vectors.double().split([len(sentences), len(questions)])
+        stated, asked = vectors.double().tensor_split([len(sentences)])
         squares = stated.square().sum(1, keepdim=True) + asked.square().sum(1)
         distances = (squares - 2 * stated @ asked.T)[pairs.to(self.device).unbind(-1)]
         distances = distances.float().clamp(min=1e-8)
@@ -144,3 +148,10 @@ class Disambiguator(PaperNetwork):
         join = self._tokenizer.post_process
         rows = [join(sentences[s], questions[q]) for s, q in pairs.reshape(-1, 2).tolist()]
         return self._run(rows).view(pairs.shape[:-1])
+
+    @torch.inference_mode()
+    def probabilities(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """For each sentence and question, that the sentence answers."""
+        sentences, questions = map(self.tokenize, zip(*pairs, strict=True))
+        diagonal = torch.arange(len(pairs)).unsqueeze(1).expand(-1, 2)
+        return self.log_odds(sentences, questions, diagonal).double().sigmoid().tolist()

@@ -1,7 +1,8 @@
 """The scope detector, as a LangChain retriever."""
 
 from datetime import date, datetime
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 from langchain_core.callbacks import (
     AsyncCallbackManagerForRetrieverRun,
@@ -14,8 +15,10 @@ from pydantic import ConfigDict, Field, SkipValidation
 
 from langchain_pokemqa.edits import EditStore, EditView
 from langchain_pokemqa.encoders import SentenceEncoder
+from langchain_pokemqa.errors import InputError
 from langchain_pokemqa.scope.anchored import AnchoredMatcher
 from langchain_pokemqa.scope.matching import Match, Matcher
+from langchain_pokemqa.scope.paper import PaperMatcher
 from langchain_pokemqa.steps import in_worker
 from langchain_pokemqa.text import checked_question
 
@@ -40,6 +43,13 @@ class ScopeDetector(BaseRetriever):
     matcher: SkipValidation[Matcher] = Field(default_factory=AnchoredMatcher)
     threshold: float = Field(default=0.5, gt=0, le=1)
     k: int | None = Field(default=None, ge=1)
+
+    @classmethod
+    def from_trained(
+        cls, store: EditStore, folder: str | Path, *, disambiguate: bool = True, **options: Any
+    ) -> Self:
+        """The paper's two-stage detector, from the folder that `pokemqa train` wrote."""
+        return cls(store=store, matcher=PaperMatcher.load(folder, disambiguate), **options)
 
     def invoke(
         self, input: str, config: RunnableConfig | None = None, **kwargs: Any
@@ -67,6 +77,8 @@ class ScopeDetector(BaseRetriever):
         namespace: str | None = None,
         as_of: datetime | date | str | None = None,
     ) -> list[Document]:
+        if (k is not None and k < 1) or (threshold is not None and not 0 < threshold <= 1):
+            raise InputError("k must be 1 or more, and threshold above 0 and at most 1.")
         question, view = checked_question(query), self.view(namespace, as_of)
         candidates = self.matcher.candidates(view, question, subject)
         ranked = sorted(candidates, key=lambda match: -match.score)

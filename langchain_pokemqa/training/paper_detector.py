@@ -83,7 +83,9 @@ def train_disambiguator(examples: Examples, out: str | Path, **settings: Any) ->
 
 def check_untrained(out: Path, stage: str) -> None:
     if (out / stage / "model.safetensors").exists():
-        raise InputError(f"{out / stage} already holds a model. Delete it, or use another folder.")
+        raise InputError(
+            f"{out / stage} already holds a model. Delete it, or choose another folder or stage."
+        )
 
 
 class _Tokenized:
@@ -132,8 +134,8 @@ def _steps(network: PaperNetwork, data: _Tokenized, settings: Settings) -> Itera
     size = min(settings.batch_size, len(data.questions))
     own = torch.arange(size).unsqueeze(1)
     while True:
-        for batch in torch.randperm(len(data.questions)).split(size):
-            stated, owners = data.owners[batch].unique(return_inverse=True)
+        for batch in torch.split(torch.randperm(len(data.questions)), size):
+            stated, owners = torch.unique(data.owners[batch], return_inverse=True)
             if len(batch) < size or len(stated) < 2:
                 continue
             asked = torch.cat([own, objective.draw_negatives(owners, settings.negatives)], 1)

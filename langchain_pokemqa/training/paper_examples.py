@@ -41,14 +41,18 @@ def _cleaned(text: str) -> str:
     return one_line(text.encode(errors="replace").decode())
 
 
+def check_enough(sentences: int) -> None:
+    if sentences < MIN_SENTENCES:
+        raise InputError(
+            f"Training needs at least {MIN_SENTENCES} different sentences with questions; "
+            f"there are {sentences}."
+        )
+
+
 def split_examples(examples: Examples, seed: int = 0) -> tuple[Examples, Examples]:
     """80% to train on and 20% to validate on, by sentence, so that none is on both sides."""
     usable = sorted(item for item in examples.items() if item[1])
-    if len(usable) < MIN_SENTENCES:
-        raise InputError(
-            f"Training needs at least {MIN_SENTENCES} different sentences with questions; "
-            f"there are {len(usable)}."
-        )
+    check_enough(len(usable))
     random.Random(seed).shuffle(usable)
     held_out = len(usable) // 5
     return dict(usable[held_out:]), dict(usable[:held_out])
