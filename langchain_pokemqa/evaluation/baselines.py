@@ -87,8 +87,8 @@ _MELLO_DEMONSTRATIONS = [
         [
             ("Who publishes Moomin?", "Schildts", "Moomin is published by Taschen.", "Taschen"),
             ("Who founded Taschen?", "Benedikt Taschen", "Ida Berg founded Taschen.", "Ida Berg"),
-            ("What is Ida Berg's home country?", "unknown", "Ida Berg is from Vanuatu.", "Vanuatu"),
-            ("What is the currency of Vanuatu?", "vatu", "Laos pays in zloty.", ""),
+            ("What is Ida Berg's home country?", "unknown", "Ida Berg is from Tuvalu.", "Tuvalu"),
+            ("What is the currency of Tuvalu?", "dollar", "Laos pays in zloty.", ""),
         ],
     ),
 ]

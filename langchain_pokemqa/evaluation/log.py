@@ -15,15 +15,12 @@ class RunLog:
     """Opens a folder only if it is unused, or was written under the same settings."""
 
     def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
-        self._folder = folder
-        path = folder / "settings.json"
-        if path.exists():
-            self._check(path, settings)
+        self._folder, self._settings = folder, settings
+        self._settings_path = folder / "settings.json"
+        if self._settings_path.exists():
+            self._check(self._settings_path, settings)
         elif any(folder.glob("*.jsonl")):
             raise InputError(f"{folder} has logs but no settings.json; name another folder.")
-        folder.mkdir(parents=True, exist_ok=True)
-        if not path.exists():
-            path.write_text(json.dumps(settings, indent=2) + "\n")
 
     def read(self, method: str) -> dict[int, Outcome]:
         path, outcomes = self._path(method), {}
@@ -36,6 +33,10 @@ class RunLog:
         return outcomes
 
     def append(self, method: str, outcome: Outcome) -> None:
+        # Not sooner, so that a run with a mistyped option does not claim the folder.
+        if not self._settings_path.exists():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._settings_path.write_text(json.dumps(self._settings, indent=2) + "\n")
         with self._path(method).open("a+b") as file:
             file.seek(max(file.tell() - 1, 0))
             opening = b"" if file.read(1) in (b"", b"\n") else b"\n"

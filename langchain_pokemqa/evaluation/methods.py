@@ -30,7 +30,7 @@ _WARM_UP = "Who leads the team that maintains Line 4?"
 
 @dataclass
 class Equipment:
-    """What all the methods of a run share. The baselines use only the model."""
+    """What a method is given besides the edits. The baselines use only the model."""
 
     llm: BaseLanguageModel[Any] | None
     model_knowledge: bool = True

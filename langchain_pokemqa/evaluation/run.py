@@ -20,7 +20,7 @@ from langchain_pokemqa.evaluation.outcomes import Attempt, Outcome, Scores, summ
 from langchain_pokemqa.evaluation.reply_cache import ReplyCache
 from langchain_pokemqa.models import DEFAULT_MODEL, load_model
 from langchain_pokemqa.progress import progress
-from langchain_pokemqa.scope import Matcher
+from langchain_pokemqa.scope.paper import PaperMatcher
 
 
 @dataclass(frozen=True)
@@ -85,11 +85,7 @@ class Evaluation:
         return scores
 
     def _outcomes(self, method: str, cases: Sequence[Case]) -> Iterator[Outcome]:
-        equipment, settings = self._equipment, self.settings
-        if equipment.llm is None and (method != "local" or settings.model_knowledge):
-            llm = load_model(settings.model, settings.base_url, disable_streaming=True)
-            equipment.llm = llm.model_copy(update={"cache": self._cache})
-        equipment.warm_up(method)
+        equipment, settings = self._equipment(method), self.settings
         current = None
         for case in sorted(cases, key=lambda case: self._batch_of[case.case_id]):
             if (batch := self._batch_of[case.case_id]) != current:
@@ -120,18 +116,25 @@ class Evaluation:
     def _cache_hits(self) -> int:
         return self._cache.hits if self._cache else 0
 
+    def _equipment(self, method: str) -> Equipment:
+        settings = self.settings
+        equipment = Equipment(None, settings.model_knowledge, self._knowledge)
+        if settings.detector:
+            equipment.matcher = PaperMatcher.load(settings.detector, settings.disambiguate)
+        if method != "local" or settings.model_knowledge:
+            llm = load_model(settings.model, settings.base_url, disable_streaming=True)
+            equipment.llm = llm.model_copy(update={"cache": self._cache})
+        equipment.warm_up(method)
+        return equipment
+
     @cached_property
-    def _equipment(self) -> Equipment:
-        prompts = self.settings.knowledge_prompts
-        knowledge = KnowledgePrompts.read(prompts) if prompts else None
-        return Equipment(None, self.settings.model_knowledge, knowledge, self._matcher())
-
-    def _matcher(self) -> Matcher | None:
-        if self.settings.detector is None:
+    def _knowledge(self) -> KnowledgePrompts | None:
+        if (path := self.settings.knowledge_prompts) is None:
             return None
-        from langchain_pokemqa.scope.paper import PaperMatcher
-
-        return PaperMatcher.load(self.settings.detector, disambiguate=self.settings.disambiguate)
+        prompts = KnowledgePrompts.read(path)
+        if not any(question in prompts.lines for case in self.cases for question in case.questions):
+            raise InputError(f"{path} has no prompt for any question of {self.settings.file}.")
+        return prompts
 
 
 def _digest(path: Path) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel, BaseLanguageModel
 
-from langchain_pokemqa.errors import ProviderError
+from langchain_pokemqa.errors import InputError, ProviderError
 from langchain_pokemqa.text import one_line
 
 DEFAULT_MODEL = "huggingface:HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -17,6 +17,8 @@ def load_model(
 ) -> BaseLanguageModel[Any]:
     """Load LangChain's `provider:name`, or `openai-completion:name` for the completions API."""
     provider, _, model = name.partition(":")
+    if base_url and provider == "huggingface":
+        raise InputError(f"{name} runs locally; with a base URL, name a model such as openai:NAME.")
     if base_url:
         options["base_url"] = base_url
         if provider.startswith("openai") and "OPENAI_API_KEY" not in os.environ:
@@ -44,8 +46,15 @@ def _load_local(model: str) -> BaseLanguageModel[Any]:
     import torch
     from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
     from transformers import pipeline
+    from transformers.utils import logging
 
-    generator = pipeline("text-generation", model, device=0 if torch.cuda.is_available() else -1)
+    device = 0 if torch.cuda.is_available() else -1
+    # No bar for reading the weights; a download's bar is the Hub's own, and stays.
+    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": 1}))
+    try:
+        generator = pipeline("text-generation", model, device=device)
+    finally:
+        logging.set_tqdm_hook(hook)
     llm = HuggingFacePipeline(pipeline=generator, model_id=model)
     if generator.tokenizer is None or not generator.tokenizer.chat_template:
         return llm
