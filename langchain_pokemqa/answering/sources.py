@@ -33,6 +33,8 @@ _STOP = ["\nQuestion:", "\nPassage:"]
 _MOST_PASSAGES = 4
 _PASSAGE_LENGTH = 4_000
 _LONGEST_ANSWER = 200
+# A sentence has words in lower case; "Warner Bros. Pictures" and "Yahoo! Japan" go on without any.
+_NEXT_SENTENCE = re.compile(r"(?<=[a-z]{3})(?<!Bros|Prof)[.!] (?=[A-Z\d].* [a-z])")
 
 
 def quoted(text: str) -> str:
@@ -91,7 +93,7 @@ def from_model(inquiry: Inquiry, step: SubQuestion) -> Steps[Hop]:
 
 def _bare(answer: str, question: str) -> str:
     """Drop what follows the first sentence, and any restating of the question before "is"."""
-    answer = re.split(r"(?<=[a-z]{3})[.!] (?=\w)", answer)[0]
+    answer = _NEXT_SENTENCE.split(answer)[0]
     restated = re.match(r"(.+?) (?:is|was|are|were)(?: \w+ (?:by|in|to|of|at))? (.+)", answer)
     if restated and set(name_key(restated[1]).split()) <= set(name_key(question).split()) | {"the"}:
         return restated[2]

@@ -9,6 +9,7 @@ from langchain_pokemqa.inquiry import Inquiry, Unanswered
 from langchain_pokemqa.models import Prompt, short_answer
 from langchain_pokemqa.schemas import Hop
 from langchain_pokemqa.steps import Steps
+from langchain_pokemqa.text import one_line
 
 _ANSWER = "Generated answer:"
 _ENTITY = "According to Generated answer, the entity of Subquestion is:"
@@ -65,7 +66,7 @@ _LABEL = re.compile(r"(question|answer|subquestion is)\s*:", re.IGNORECASE)
 
 def _hop_lines(question: str, statement: str, entity: str) -> str:
     question, statement, entity = (
-        _LABEL.sub(r"\1", text) for text in (question, statement, entity)
+        _LABEL.sub(r"\1", one_line(text)) for text in (question, statement, entity)
     )
     return f"\nSubquestion: {question}\n{_ANSWER} {statement}\n{_ENTITY} {entity}"
 
