@@ -101,6 +101,8 @@ def _rows(content: bytes, format: str) -> Iterator[tuple[str, Any]]:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8 text; save the file as UTF-8.") from None
+    if format == "json" and not text.strip():
+        raise InputError("it is empty.")
     if format in _DELIMITERS:
         return tables.read_delimited(text, _DELIMITERS[format])
     return _json_values(text)

@@ -76,7 +76,7 @@ class Plan:
         return events
 
     def add(self, drafts: Sequence[Entry], source: str | None = None) -> list[Outcome]:
-        """Add the drafts in order. Those with an id come from an export of this or another store."""
+        """Add the drafts in order. Those with an id come from an export."""
         facts = [self._fact(draft) for draft in drafts]
         repeats = self._repeats(drafts, facts)
         outcomes = []

@@ -41,6 +41,11 @@ def _encode(encoder: Embeddings, texts: list[str], *, is_query: bool = False) ->
         raise ProviderError(f"The encoder {type(encoder).__name__} failed: {error}") from error
 
 
+def _cache_key(encoder: Embeddings) -> object:
+    """In one process, sentence encoders with one name share their weights."""
+    return encoder.model_name if type(encoder) is SentenceEncoder else id(encoder)
+
+
 class _Identity(NamedTuple):
     """An encoder's class and model name, and the start of its vector for a fixed sentence."""
 
@@ -124,11 +129,11 @@ class VectorIndexes:
         self._turn = threading.Lock()
         self._indexes: LRUCache[tuple[str, bytes], _Index] = LRUCache(_OPEN_INDEXES)
         # Holding each encoder keeps its id() from being given to another.
-        self._identities: LRUCache[int, tuple[Embeddings, _Identity]] = LRUCache(_OPEN_INDEXES)
+        self._identities: LRUCache[object, tuple[Embeddings, _Identity]] = LRUCache(_OPEN_INDEXES)
 
     def build(self, catalog: Catalog, encoder: Embeddings) -> None:
         with self._turn:
-            self._identities.pop(id(encoder), None)  # It may have been trained in place.
+            self._identities.pop(_cache_key(encoder), None)  # It may have been trained in place.
         for kind, arrivals in catalog.arrivals.items():
             if arrivals:
                 self._use(catalog, encoder, kind, lambda index, shelf: [])
@@ -160,9 +165,9 @@ class VectorIndexes:
         action: Callable[[_Index, Shelf], list[Hit]],
     ) -> list[Hit]:
         with self._turn:
-            if id(encoder) not in self._identities:
-                self._identities[id(encoder)] = (encoder, _Identity.of(encoder))
-            _, identity = self._identities[id(encoder)]
+            if (key := _cache_key(encoder)) not in self._identities:
+                self._identities[key] = (encoder, _Identity.of(encoder))
+            _, identity = self._identities[key]
             probe = identity.probe.tobytes()
             # Encoders that differ only in their weights take the next free number.
             for name in (f"{identity.name}-{number}-{kind}" for number in count()):

@@ -100,6 +100,7 @@ def test_a_workbook_reads_as_it_is_shown(tmp_path):
         ("a.json", f"[{ZOE}", "not valid JSON"),
         ("a.json", '[{"requested_rewrite": [{}]}]', "line 1: .*target_new"),
         ("a.json", "[" * 5_000, "too deep"),
+        ("a.json", "", "it is empty"),
         ("a.xlsx", HEADER, "cannot be read as an xlsx"),
         ("a.pdf", HEADER, "not a known format"),
     ],
