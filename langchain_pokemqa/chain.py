@@ -13,7 +13,7 @@ from langchain_pokemqa.answering.privacy import is_private
 from langchain_pokemqa.decomposition import DECOMPOSERS, Decomposer, Done, SubQuestion
 from langchain_pokemqa.edits import EditStore
 from langchain_pokemqa.errors import InputError
-from langchain_pokemqa.inquiry import Inquiry, Unanswered
+from langchain_pokemqa.inquiry import Ending, Inquiry, Unanswered
 from langchain_pokemqa.models import Model
 from langchain_pokemqa.schemas import Hop, PokeMQAInput, PokeMQAOutput, ToolInput, parse_input
 from langchain_pokemqa.scope import ScopeDetector
@@ -52,45 +52,51 @@ class PokeMQA(StepsRunnable[Question, PokeMQAOutput]):
     """False allows only edits and passages; "always" asks even about what seems private."""
 
     _model: Model = PrivateAttr()
-    _detector: BaseRetriever = PrivateAttr()
 
     # The loop
 
     def _follow(
         self, inquiry: Inquiry, decomposer: Decomposer, hops: list[Hop]
-    ) -> Steps[list[str]]:
-        """The answers that these hops lead to: one, unless a relation has several values."""
-        asked = {"question": inquiry.question, "hops": hops}
-        step = yield Call(Traced("decompose", decomposer.next(hops)), asked)
+    ) -> Steps[list[Ending]]:
+        """Decompose, detect, answer, and go on from each answer: a relation may have several."""
+        so_far = {"question": inquiry.question, "hops": hops}
+        step = yield Call(Traced("decompose", decomposer.next(hops)), so_far)
         if isinstance(step, Done):
-            return [
-                (yield from context.compose(inquiry, hops)) if step.compose else hops[-1]["answer"]
-            ]
+            return [Ending(hops, step.compose)]
         self._check_progress(inquiry, hops, step)
-        edits = yield from self._detect(inquiry, step)
         try:
-            found = edits or [(yield from self._answer_without_edit(inquiry, step))]
+            found = (
+                inquiry.answered.get(step.text)
+                or (yield from self._detect(inquiry, step))
+                or [(yield from self._answer_without_edit(inquiry, step))]
+            )
         except Unanswered as stop:
             if stop.status == "unknown" and (yield from decomposer.replan(hops, step)):
                 return (yield from self._follow(inquiry, decomposer, hops))
             raise
-        answers, dead_ends = [], []
+        is_new = step.text not in inquiry.answered
+        inquiry.answered[step.text] = found
+        endings, dead_ends = [], []
         for hop in found:
             inquiry.hop_count += 1
-            yield Emit(AddableDict(hops=[hop]))
+            if is_new:
+                yield Emit(AddableDict(hops=[hop]))
             try:
-                answers += yield from self._follow(inquiry, decomposer, [*hops, hop])
+                endings += yield from self._follow(inquiry, decomposer, [*hops, hop])
             except Unanswered as stop:
+                if stop.status == "too_many_hops":
+                    raise
                 dead_ends.append(stop)
-        if not answers or any(stop.status == "too_many_hops" for stop in dead_ends):
-            raise dead_ends[-1]
+        if not endings:
+            raise dead_ends[0]
         inquiry.warnings += [f"The answer is incomplete. {stop}" for stop in dead_ends]
-        return answers
+        return endings
 
     def _detect(self, inquiry: Inquiry, step: SubQuestion) -> Steps[list[Hop]]:
         options: dict[str, Any] = {}
         if isinstance(inquiry.detector, ScopeDetector):
             options = {"subject": step.subject, "threshold": step.threshold, "as_of": inquiry.as_of}
+            options["exclude"] = step.exclude
         edits = yield Call(inquiry.detector, step.text, options)
         hops = [sources.from_edit(step.text, edit) for edit in edits[: None if options else 1]]
         if hops and "overlaps" in hops[0]:
@@ -115,7 +121,7 @@ class PokeMQA(StepsRunnable[Question, PokeMQAOutput]):
             raise Unanswered("too_many_hops", f"The chain is longer than max_hops={self.max_hops}.")
         if inquiry.hop_count >= MAX_HOPS_IN_ALL_BRANCHES:
             raise Unanswered(
-                "too_many_hops", f"The chain forks into over {inquiry.hop_count} hops."
+                "too_many_hops", f"The chain forks into over {MAX_HOPS_IN_ALL_BRANCHES} hops."
             )
         if len(step.text) > MAX_QUESTION_LENGTH:
             raise Unanswered("unknown", "An answer on the way is too long to ask about.")
@@ -130,11 +136,12 @@ class PokeMQA(StepsRunnable[Question, PokeMQAOutput]):
         make = DECOMPOSERS[self.decomposer] if isinstance(self.decomposer, str) else self.decomposer
         result = AddableDict(question=request.question, answer=None, status="answered", reason=None)
         try:
-            answers = yield from self._follow(inquiry, make(inquiry), [])
-            result.update(answer=", ".join(dict.fromkeys(answers)))
+            endings = yield from self._follow(inquiry, make(inquiry), [])
+            result["answer"] = yield from context.final_answer(inquiry, endings)
         except Unanswered as stop:
             result.update(status=stop.status, reason=str(stop))
-        yield Emit(AddableDict(result, hops=[], warnings=inquiry.warnings, usage=inquiry.usage))
+        warnings = list(dict.fromkeys(inquiry.warnings))
+        yield Emit(AddableDict(result, hops=[], warnings=warnings, usage=inquiry.usage))
 
     # Set-up
 
@@ -146,18 +153,25 @@ class PokeMQA(StepsRunnable[Question, PokeMQAOutput]):
                 raise ValueError("A detector with k returns edits that do not answer; leave k out.")
             if self.store is not None and self.store is not self.detector.store:
                 raise ValueError("The detector reads another store than store=; pass only one.")
-        self._detector = self.detector or ScopeDetector.model_validate({"store": self.store})
         self._model = Model(self.llm)
+
+    def scope_detector(self) -> BaseRetriever:
+        """The given detector, or the default one over the store."""
+        return self.detector or ScopeDetector.model_validate({"store": self.store})
 
     def _inquiry(self, request: PokeMQAInput, namespace: str | None) -> Inquiry:
         question = checked_question(request.question)
-        if isinstance(self._detector, ScopeDetector):
-            view = self._detector.view(namespace, request.as_of)
+        # Read from the fields each time: they may have been assigned to, or changed in a copy.
+        if self._model.given is not self.llm:
+            self._model = Model(self.llm)
+        detector = self.scope_detector()
+        if isinstance(detector, ScopeDetector):
+            view = detector.view(namespace, request.as_of)
         elif namespace is not None or request.as_of is not None:
             raise InputError("namespace and as_of need a ScopeDetector as the detector.")
         else:
             view = (EditStore() if self.store is None else self.store).view()
-        return Inquiry(question, self._model, self._detector, view, request.as_of)
+        return Inquiry(question, self._model, detector, view, request.as_of)
 
     @property
     def InputType(self) -> Any:

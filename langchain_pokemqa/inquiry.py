@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from typing import NamedTuple
 
 from langchain_core.retrievers import BaseRetriever
 
 from langchain_pokemqa.edits import EditView
 from langchain_pokemqa.models import Model, Prompt
-from langchain_pokemqa.schemas import Status, Usage
+from langchain_pokemqa.schemas import Hop, Status, Usage
 from langchain_pokemqa.steps import Ask, Steps
 
 
@@ -17,6 +18,13 @@ class Unanswered(Exception):
     def __init__(self, status: Status, reason: str) -> None:
         super().__init__(reason)
         self.status = status
+
+
+class Ending(NamedTuple):
+    """A finished branch, and whether the model must compose the answer from its hops."""
+
+    hops: list[Hop]
+    compose: bool
 
 
 @dataclass
@@ -29,6 +37,8 @@ class Inquiry:
     entity_line: str = ""
     """The knowledge prompt, and below it the words of the question that it explains."""
     entity_mention: str = ""
+    answered: dict[str, list[Hop]] = field(default_factory=dict)
+    """By sub-question, so that branches that meet ask it once."""
     hop_count: int = 0
     warnings: list[str] = field(default_factory=list)
     usage: Usage = field(

@@ -1,9 +1,9 @@
 """What goes into the chain and what comes out."""
 
 from datetime import date, datetime
-from typing import Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, Strict, ValidationError
 from typing_extensions import TypedDict
 
 from langchain_pokemqa.errors import InputError
@@ -27,7 +27,8 @@ class PokeMQAInput(BaseModel):
     chat_history: list[Any] | None = Field(
         default=None, description="Earlier messages, if the question follows up on them."
     )
-    as_of: datetime | date | str | None = Field(
+    # Strict, or the year 2020 would be read as a number of seconds since 1970.
+    as_of: Annotated[datetime, Strict()] | Annotated[date, Strict()] | str | None = Field(
         default=None, description="Use the edits that were in force at this time."
     )
 

@@ -118,6 +118,7 @@ class _Adapter(Runnable[Prompt, Reply]):
             request |= {"stop": attempt.stop} if attempt.stop else {}
             if settings := attempt.settings(llm):
                 llm = llm.model_copy(update=settings)
+                vars(llm).pop("_serialized", None)  # The original's, for traces and cache keys.
         return llm, request
 
     def _generate_locally(self, attempt: Attempt, request: dict[str, Any]) -> None:

@@ -70,6 +70,8 @@ class Attempt:
             wanted |= dict.fromkeys(_CAP_FIELDS, self.cap)
         elif isinstance(llm, BaseLLM):
             wanted["max_tokens"] = None
+        if "openai_api_base" in fields:
+            wanted["default_headers"] = None  # The client has them; a trace would show their keys.
         client = fields.get("root_client")
         if client and client.base_url.host != "api.openai.com" and "second cap" not in refuses:
             # ChatOpenAI sends `max_completion_tokens`, which many compatible servers ignore.

@@ -1,5 +1,6 @@
 """The scope detector, as a LangChain retriever."""
 
+from collections.abc import Collection
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -33,8 +34,8 @@ class ScopeDetector(BaseRetriever):
     """Finds the edit that answers a one-hop question, if there is one.
 
     A many-valued relation gives one document a value. With `k`, it gives the `k` best edits
-    instead, whether or not they answer. `invoke` also takes `k`, `threshold`, `as_of`, `namespace`
-    and `subject`, the entity that the question is about.
+    instead, whether or not they answer. `invoke` also takes `k`, `threshold`, `as_of`, `namespace`,
+    `exclude` (ids of edits) and `subject`, the entity that the question is about.
     """
 
     model_config = ConfigDict(extra="forbid", arbitrary_types_allowed=True)
@@ -74,6 +75,7 @@ class ScopeDetector(BaseRetriever):
         k: int | None = None,
         threshold: float | None = None,
         subject: str | None = None,
+        exclude: Collection[str] = (),
         namespace: str | None = None,
         as_of: datetime | date | str | None = None,
     ) -> list[Document]:
@@ -81,6 +83,7 @@ class ScopeDetector(BaseRetriever):
             raise InputError("k must be 1 or more, and threshold above 0 and at most 1.")
         question, view = checked_question(query), self.view(namespace, as_of)
         candidates = self.matcher.candidates(view, question, subject)
+        candidates = [match for match in candidates if match.edit.id not in exclude]
         ranked = sorted(candidates, key=lambda match: -match.score)
         if run_manager.handlers:
             shown = [_document(match).metadata for match in ranked[:_CANDIDATES_TRACED]]

@@ -66,6 +66,11 @@ def test_a_request_is_greedy_capped_and_stopped(server, make, ask):
     assert (llm.temperature, llm.max_tokens) == before
 
 
+def test_a_models_own_headers_are_sent(server, make, ask):
+    ask(make(default_headers={"X-Key": "mine"}))
+    assert "mine" in server.requests[0].headers.values()
+
+
 def test_a_chosen_temperature_and_bound_options_are_kept(server, make, ask):
     ask(make(temperature=0.3).bind(user="tenant-a"))
     assert server.requests[0].body.items() >= {"temperature": 0.3, "user": "tenant-a"}.items()
