@@ -1,13 +1,13 @@
 """A namespace's whole ledger, with the tables that answer lookups in constant time."""
 
 import threading
-from bisect import bisect_right
+from bisect import bisect_right, insort
 from collections.abc import Iterable
 from typing import TypeVar
 
 from langchain_pokemqa.edits.edit import Edit
 from langchain_pokemqa.edits.ledger import Entry, Event, Fields, Ledger
-from langchain_pokemqa.edits.times import Span
+from langchain_pokemqa.edits.times import FOREVER, Span
 from langchain_pokemqa.text import name_key, word_keys
 
 Item = TypeVar("Item")
@@ -51,10 +51,20 @@ class Catalog(Ledger):
         """Every entry by kind. These only grow, so that a vector index can keep its place."""
         self.census = {kind: Census() for kind in self.arrivals}
         self._edits: dict[Entry, Edit] = {}
+        self._turning_points = [0]
 
     def apply(self, events: Iterable[Event], head: int, token: str, at: int) -> None:
         with self.lock:
+            self.head_time = max(at, self.head_time)
             super().apply(events, head, token, at)
+
+    def present(self) -> int:
+        """The earliest moment at which all was as it is now.
+
+        It lies before any write that is still on its way, so that a view never sees half of one.
+        """
+        passed = bisect_right(self._turning_points, self.now())
+        return max(self.head_time, self._turning_points[passed - 1])
 
     def edit(self, entry: Entry) -> Edit:
         if entry not in self._edits:
@@ -91,6 +101,10 @@ class Catalog(Ledger):
 
     def _reschedule(self, entry: Entry, spans: tuple[Span, ...]) -> None:
         self.census[_kind(entry)].replace(entry.spans, spans)
+        for span in spans:
+            for moment in span:
+                if self.head_time < moment < FOREVER:
+                    insort(self._turning_points, moment)
         super()._reschedule(entry, spans)
 
     def _remove(self, entry: Entry) -> None:

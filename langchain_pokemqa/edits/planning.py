@@ -28,18 +28,23 @@ class _Fact:
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
-        self._by_value: dict[str, list[Entry]] = {}
+        self._by_value: dict[str, list[Entry]] | None = None
         self._reaching: list[Entry] = []
         self._since = ALWAYS
 
     def append(self, entry: Entry) -> None:
         self.entries.append(entry)
         self._reaching.append(entry)
-        self._by_value.setdefault(entry.value, []).append(entry)
+        if self._by_value is not None:
+            self._by_value.setdefault(entry.value, []).append(entry)
 
     def rivals(self, new: Entry, since: int = ALWAYS) -> list[Entry]:
         """The entries that cannot hold together with `new`, and that reach beyond `since`."""
         if new.multi:
+            if self._by_value is None:
+                self._by_value = {}
+                for entry in self.entries:
+                    self._by_value.setdefault(entry.value, []).append(entry)
             return _reaching(self._by_value.get(new.value, []), since)
         self._reaching = _reaching(self._reaching if since >= self._since else self.entries, since)
         self._since = since
@@ -154,7 +159,7 @@ class Plan:
             new.id = f"{shard}-{secrets.token_hex(6)}"
         self._reschedule(new, ((start, end),))
         fact.append(new)
-        return Outcome(new.id, "replace" if losses else "add", list(losses))
+        return Outcome(new.id, "replace" if losses else "add", tuple(losses))
 
     def _amend(self, entry: Entry, again: Entry) -> Outcome:
         """The same fact again: it may bring more aliases, another source or other metadata."""

@@ -69,11 +69,9 @@ class Replica:
         """Commit what the planner decides, planning again if another writer gets in its way."""
         with self._turn, self._place.log(self._namespace, write=True) as log:
             assert log is not None
-            if self._prefers_part(shards):
-                return self._commit(log, _part(log, shards), planner)
-            result = self._commit(log, self._refresh(log), planner)
-            self._stamp = self._place.stamp(self._namespace)
-            return result
+            ledger = _part(log, shards) if self._prefers_part(shards) else self._refresh(log)
+            # The next read applies the commit, by when a large plan's memory is free again.
+            return self._commit(log, ledger, planner)
 
     def purge(self, ids: Collection[str]) -> list[str]:
         """Commit the purge before erasing, so that repeating it finishes one that was cut short."""
@@ -81,6 +79,7 @@ class Replica:
             assert log is not None
             ledger = self._refresh(log)
             purged = self._commit(log, ledger, lambda plan: plan.purge(ids))
+            log.catch_up(ledger)
             log.sweep(ledger.last_purge)
             # On a server two purges may rewrite one page, each restoring what the other erased.
             while log.scrub(ledger.purged):
@@ -100,7 +99,6 @@ class Replica:
                 if _has_overtaken(log.catch_up(ledger), plan):
                     break
             if has_won:
-                log.catch_up(ledger)
                 return result
             log.discard(staged)
             time.sleep(random.uniform(0, 0.02))

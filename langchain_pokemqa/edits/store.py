@@ -125,7 +125,9 @@ class EditStore:
         replica = self._replica
         catalog = replica.catalog()
         with catalog.lock:
-            return EditView(catalog, catalog.now() if moment is None else moment, replica.vectors)
+            return EditView(
+                catalog, catalog.present() if moment is None else moment, replica.vectors
+            )
 
     def versions(self, subject: str | None = None, relation: str | None = None) -> list[Version]:
         """`history`, with each edit's status."""

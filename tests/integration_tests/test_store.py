@@ -1,6 +1,7 @@
 """One set of promises, kept in memory, in a folder and on a server."""
 
 import threading
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
@@ -160,6 +161,16 @@ def test_nearest_looks_past_superseded_edits_and_can_keep_to_sentences(store):
     assert values(dict(view.nearest("Mira", encoder, 5, sentences_only=True))) == encoder.encoded
     assert values(dict(view.nearest("Mira employer Alder 3", encoder, 1))) == ["Alder 39"]
     assert len(view.nearest("Mira employer Alder 3", encoder, 10)) == 3
+
+
+def test_a_view_keeps_its_values_while_a_write_that_began_earlier_lands(store, monkeypatch):
+    store.add(fact("Alder"))
+    began = time.time_ns()
+    view = store.view()
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time_ns", lambda: began)
+        store.add(fact("Birch"))
+    assert (values(store.view()), values(view)) == (["Birch"], ["Alder"])
 
 
 def test_readers_never_see_half_a_write(store):
