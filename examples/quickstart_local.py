@@ -22,7 +22,7 @@ chain = PokeMQA(llm=llm, store=store)
 
 for question in (
     "Who coaches the club that Lionel Messi plays for?",
-    "In which country is the club that Lionel Messi plays for?",
+    "What is the home stadium of the club that Lionel Messi plays for?",
 ):
     result = chain.invoke(question)
     print(question)

@@ -12,7 +12,7 @@ from langchain_pokemqa import Edit, EditStore, PokeMQA
 
 store = EditStore()  # In memory. EditStore("edits") keeps them in a folder.
 chain = PokeMQA(llm=ChatOpenAI(model=sys.argv[1] if sys.argv[1:] else "gpt-5-mini"), store=store)
-question = "In which country is the club that Lionel Messi plays for?"
+question = "What is the home stadium of the club that Lionel Messi plays for?"
 
 print("Before:", chain.invoke(question)["answer"])
 

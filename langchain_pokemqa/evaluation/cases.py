@@ -19,7 +19,7 @@ from pydantic import (
 from langchain_pokemqa.edits import Edit, edit_from_rewrite
 from langchain_pokemqa.edits.files import MAX_FILE_BYTES
 from langchain_pokemqa.errors import InputError
-from langchain_pokemqa.text import checked_question, name_key
+from langchain_pokemqa.text import checked_question, fold, name_key
 
 Part = Literal["test", "tuning", "all"]
 Record = TypeVar("Record")
@@ -66,7 +66,7 @@ class Case(BaseModel):
 
 
 def _answers(edit: Edit, hop: GoldHop) -> bool:
-    names_subject = f" {edit.subject_key} " in f" {name_key(hop.question)} "
+    names_subject = fold(edit.subject or "") in fold(hop.question)
     return names_subject and name_key(edit.object or "") == name_key(hop.answer)
 
 

@@ -8,7 +8,7 @@ import pytest
 from langchain_pokemqa import Edit, EditStore
 from tests.support.commands import pokemqa, served_by
 from tests.support.openai_server import Fault, OpenAIServer
-from tests.support.wikidata_server import WikidataServer
+from tests.support.wikidata_server import WikidataServer, api_error
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -88,8 +88,8 @@ def test_wikidata_informs_the_plan_and_its_failure_is_a_warning():
         command = "ask", QUESTION, "--decomposer", "llm", *served_by(server), "--wikidata"
         command += "--wikidata-url", wikidata.url, "--contact", "me@example.org"
         assert pokemqa(*command).err == ""
-        wikidata.outage = Fault(403)
-        run = pokemqa(*command[:1], QUESTION.lower(), *command[2:])
+        wikidata.outage = api_error("permissiondenied")
+        run = pokemqa(*command)
     assert "Lionel Messi, a human." in server.requests[0].asked
     assert "me@example.org" in wikidata.requests[0].headers["User-Agent"]
     assert run.err.startswith("Warning: Answered without the knowledge prompt")
@@ -155,9 +155,9 @@ def test_the_local_quickstart(monkeypatch, capsys):
 
 
 def test_the_openai_quickstart(monkeypatch, capsys):
-    script = {"Boca": "Argentina", "Inter Miami": "United States", "Messi": "Inter Miami"}
+    script = {"Boca": "La Bombonera", "Inter Miami": "Chase Stadium", "Messi": "Inter Miami"}
     with OpenAIServer(script) as server:
         for name, value in server.environment.items():
             monkeypatch.setenv(name, value)
         lines = example("quickstart_openai.py", monkeypatch, capsys).splitlines()
-    assert (lines[0], lines[-1]) == ("Before: United States", "After: Argentina")
+    assert (lines[0], lines[-1]) == ("Before: Chase Stadium", "After: La Bombonera")
