@@ -25,7 +25,7 @@ _MOST_RELATIONS_JUDGED = 200
 
 
 class Start(NamedTuple):
-    """A sentence whose names are followed. If open, any fact on them may matter, asked about or not."""
+    """A sentence whose names are followed. If open, any fact on them may matter."""
 
     text: str
     is_open: bool

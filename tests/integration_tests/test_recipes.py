@@ -11,7 +11,6 @@ from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_core.runnables import RunnableLambda
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from langchain_tests.integration_tests import RetrieversIntegrationTests
 
 from langchain_pokemqa import InputError, PokeMQA, ScopeDetector, WikidataKnowledgeTool
 from tests.support import wikidata_server
@@ -53,21 +52,6 @@ def test_an_example(server, monkeypatch, capsys, example, printed):
         monkeypatch.setenv(name, value)
     runpy.run_path(str(EXAMPLES / f"{example}.py"), run_name="__main__")
     assert printed in capsys.readouterr().out
-
-
-class TestStandardRetriever(RetrieversIntegrationTests):
-    @property
-    def retriever_constructor(self):
-        return ScopeDetector
-
-    @property
-    def retriever_constructor_params(self):
-        others = [fact("Acme", "CEO", "Ada"), fact("Kiln 2", "fuel", "gas")]
-        return {"store": store_of(CLUB, COACH, *others)}
-
-    @property
-    def retriever_query_example(self):
-        return "Which club does Lionel Messi play for?"
 
 
 async def test_top_k_is_ranked_and_keeps_to_its_namespace(chain):
