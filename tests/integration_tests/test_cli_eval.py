@@ -6,6 +6,7 @@ import pytest
 from tests.support.cases import case, write_cases
 from tests.support.commands import pokemqa, served_by
 from tests.support.openai_server import Fault, OpenAIServer
+from tests.support.paper import write_encoder, write_examples_file
 
 CHAINS = [
     ["Ada Lind", "Bo Marsh", "Cy Okafor"],
@@ -202,3 +203,16 @@ def test_a_mistake_gets_one_line_and_spoils_nothing(file, monkeypatch, options, 
     before = file.read_bytes()
     assert message in pokemqa("eval", file, "--out", "run", *options).error
     assert (list(file.parent.iterdir()), file.read_bytes()) == ([file], before)
+
+
+def test_a_trained_detector_replaces_the_default(file, tmp_path):
+    examples = write_examples_file(tmp_path / "examples.json")
+    options = "--encoder", write_encoder(tmp_path / "bert"), "--stage", "pre-detector", "--steps", 1
+    assert pokemqa("train", examples, *options, "--out", tmp_path / "trained").status == 0
+    with OpenAIServer(planner) as server:
+        command = "eval", file, "--method", "llm", "--detector", tmp_path / "trained"
+        assert "no trained disambiguator" in pokemqa(*command, *served_by(server)).error
+        scores = evaluate(server, file, "llm", *command[-2:], "--no-disambiguator")
+        default = evaluate(server, file, "llm")
+    # The tiny encoder knows none of these surnames, and has had one step.
+    assert scores["hop_acc"]["right"] < default["hop_acc"]["right"] == 3
