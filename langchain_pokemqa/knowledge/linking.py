@@ -12,13 +12,13 @@ from langchain_pokemqa.knowledge.wikidata import WikidataClient
 from langchain_pokemqa.text import name_key
 
 MAX_SEARCHES = 3
-# Each is taken off a hit's cosine with the question.
-_COST_OF_RANK = 0.1
-_COST_OF_LATER_MENTION = 0.05
-_COST_OF_PARTIAL_NAME = 0.15
-_COST_OF_BEING_A_NAME = 0.5
+# Each is taken off a hit's cosine with the question. Search puts the best-known items first, which
+# alone is right more often than the cosine alone, so rank weighs heavily.
+_COST_OF_RANK = 0.25
+_COST_OF_LATER_MENTION = 0.1
+_COST_OF_PARTIAL_NAME = 0.3
 _WIKI_PAGE = regex.compile(r"Wikimedia (\w+ ){0,2}(page|category|template|article)\b")
-_A_NAME = regex.compile(r"\b(family|given) name\b|^surname\b")
+_A_NAME = regex.compile(r"^(\w+ ){0,2}((family|given) name|surname)\b")
 
 
 class Link(NamedTuple):
@@ -47,10 +47,11 @@ class SearchLinker:
         options: list[tuple[str, Hit, float]] = []
         for place, mention in enumerate(candidate_mentions(question)[:MAX_SEARCHES]):
             hits = [hit for hit in wikidata.search(mention) if _is_named(hit, mention)]
+            # A question is about someone called Messi, seldom about the family name.
+            hits = [hit for hit in hits if not _A_NAME.search(hit.description)] or hits
             for rank, hit in enumerate(hits):
                 cost = _COST_OF_LATER_MENTION * place + _COST_OF_RANK * math.log1p(rank)
                 cost += _COST_OF_PARTIAL_NAME * (name_key(mention) not in _names(hit))
-                cost += _COST_OF_BEING_A_NAME * bool(_A_NAME.search(hit.description))
                 options.append((mention, hit, cost))
             # Requests are scarce, and a less likely mention is no better for being known too.
             if any(name_key(mention) in _names(hit) for hit in hits):
