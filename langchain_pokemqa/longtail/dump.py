@@ -5,6 +5,7 @@ languages) without building it. That is most of each line, and most of the speed
 """
 
 from collections.abc import Callable, Iterator
+from datetime import date
 
 import msgspec
 from msgspec import Struct, field
@@ -36,6 +37,7 @@ class _Value(Struct, gc=False):
     id: str = ""
     entity_type: str = field(default="", name="entity-type")
     number: int = field(default=0, name="numeric-id")
+    time: str = ""
 
 
 class _DataValue(Struct, gc=False):
@@ -46,8 +48,12 @@ class _Snak(Struct, gc=False):
     datavalue: _DataValue | None = None
 
 
+class _EndTime(_Snak, gc=False):
+    snaktype: str = "value"
+
+
 class _Qualifiers(Struct, gc=False):
-    end_time: tuple[_Snak, ...] = field(default=(), name="P582")
+    end_time: tuple[_EndTime, ...] = field(default=(), name="P582")
 
 
 class _Statement(Struct, gc=False):
@@ -109,5 +115,10 @@ def _rows(entity: _Entity) -> Iterator[str]:
 
 
 def _has_ended(statement: _Statement) -> bool:
-    qualifiers = statement.qualifiers
-    return isinstance(qualifiers, _Qualifiers) and any(s.datavalue for s in qualifiers.end_time)
+    for end in (
+        statement.qualifiers.end_time if isinstance(statement.qualifiers, _Qualifiers) else ()
+    ):
+        time = getattr(end.datavalue and end.datavalue.value, "time", "")
+        if end.snaktype == "somevalue" or time.startswith("-") or "" < time < f"+{date.today()}":
+            return True
+    return False

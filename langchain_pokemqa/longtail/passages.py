@@ -65,7 +65,7 @@ def _table_records(path: Path) -> Iterator[tuple[str, object]]:
     rows = csv.reader(lines, delimiter="\t", strict=True)
     try:
         header = [name.strip().lower() for name in next(rows, [])]
-        for row in filter(None, rows):
+        for row in (row for row in rows if any(map(str.strip, row))):
             if len(row) != len(header):
                 raise csv.Error(f"{len(row)} fields under a header of {len(header)}")
             yield f"line {rows.line_num}", dict(zip(header, row, strict=True))

@@ -16,11 +16,13 @@ from pydantic import PositiveInt
 from langchain_pokemqa.longtail.cross_encoder import relevance
 from langchain_pokemqa.longtail.graph import KnowledgeGraph, Neighbourhood
 from langchain_pokemqa.longtail.index import PassageIndex
-from langchain_pokemqa.longtail.topics import Topic, bare_title
+from langchain_pokemqa.longtail.topics import Bearing, Topic, bare_title
 from langchain_pokemqa.text import checked_question, name_key, word_keys
 
 _WORDS = 50
 _SPARE_CANDIDATES = 3
+_RARE_PASSAGES = 3
+_RARE_ALLOWANCE = 5
 _TITLE_WEIGHT = 2.0
 _MENTION_WEIGHT = 0.5
 _NEIGHBOUR_WEIGHT = 0.25
@@ -34,7 +36,7 @@ class PassageRetriever(BaseRetriever):
     candidates: PositiveInt = 100
     """How many of the nearest passages are considered."""
     withhold: bool = True
-    min_relevance: float = 3
+    min_relevance: float = 5
     """The cross-encoder's score, from about -11 to 11, below which a passage is withheld."""
     max_words: PositiveInt | None = _WORDS
     """About how much of a passage is returned; None for all of it."""
@@ -46,24 +48,38 @@ class PassageRetriever(BaseRetriever):
     def select(self, question: str, ranked: Sequence[Document], k: int = 1) -> list[Document]:
         """What a reader is given: excerpts of the best `k` passages that bear on the question."""
         topic = Topic(question, ranked[0].metadata.get("subject_names", ()) if ranked else ())
-        if self.withhold:
-            judged = [
-                (topic.bearing(one.metadata["title"], one.page_content), one) for one in ranked
-            ]
-            judged.sort(key=lambda pair: -pair[0])
-            ranked = [one for bearing, one in judged[: k + _SPARE_CANDIDATES] if bearing]
         chosen: list[Document] = []
-        for one in ranked:
-            excerpt = topic.excerpt(
-                one.metadata["title"], one.page_content, self.max_words or _WORDS
-            )
-            if not self.withhold or relevance(question, excerpt) >= self.min_relevance:
-                chosen.append(
-                    one.model_copy(update={"page_content": excerpt}) if self.max_words else one
-                )
+        for one, bar in self._bars(topic, ranked, k):
+            title, text = one.metadata["title"], one.page_content
+            excerpt = topic.excerpt(title, text, self.max_words or _WORDS)
+            if bar is None or relevance(question, excerpt) >= bar:
+                shown = excerpt if self.max_words else text
+                chosen.append(one.model_copy(update={"page_content": shown}))
             if len(chosen) >= k:
                 break
         return chosen
+
+    def _bars(
+        self, topic: Topic, ranked: Sequence[Document], k: int
+    ) -> list[tuple[Document, float | None]]:
+        """The passages worth scoring, the subject's own first, with the score that each needs.
+
+        A model knows much about a subject that many passages name, so a poor passage can spoil a
+        right answer. About a rare subject it knows little, and the subject's own passage is a gain.
+        """
+        if not self.withhold:
+            return [(one, None) for one in ranked]
+        naming = [
+            one for one in ranked if topic.is_named_in(one.metadata["title"], one.page_content)
+        ]
+        judged = [(topic.bearing(one.metadata["title"], one.page_content), one) for one in naming]
+        judged.sort(key=lambda pair: -pair[0])
+        allowance = _RARE_ALLOWANCE if len(naming) <= _RARE_PASSAGES else 0
+        return [
+            (one, self.min_relevance - allowance * (bearing is Bearing.ABOUT))
+            for bearing, one in judged[: k + _SPARE_CANDIDATES]
+            if bearing
+        ]
 
     def _get_relevant_documents(
         self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **options: Any

@@ -43,7 +43,7 @@ CREATE OR REPLACE TEMP TABLE lines AS
 SELECT string_split(rtrim(text, chr(13)), chr(9)) AS f, line FROM (
     SELECT unnest(texts) AS text, $first - 1 + generate_subscripts(texts, 1) AS line
     FROM (SELECT string_split($text, chr(10)) AS texts)
-) WHERE text NOT IN ('', chr(13))
+) WHERE regexp_matches(text, '\\S')
 """
 NAME_KEY = """
 CREATE TEMP MACRO name_key(name) AS
@@ -177,10 +177,10 @@ class ShardWriter:
         """Triples, or with a predicate, pairs of an id and a text."""
         layout = "an id and a text" if predicate else "subject, property and object"
         valid = f"len(f) = {2 if predicate else 3} AND f[1] <> ''"
-        columns = f"f[1], '{predicate}', trim(f[2])"
+        columns = f"trim(f[1]), '{predicate}', trim(f[2])"
         if not predicate:
             valid += " AND f[2] <> '' AND f[3] <> '' AND NOT starts_with(f[2], ':')"
-            columns = "f[1], f[2], f[3]"
+            columns = "trim(f[1]), trim(f[2]), trim(f[3])"
         for chunk in progress(read_chunks(path, _TSV_CHUNK_BYTES), f"Reading {path.name}"):
             with self._shard(source, [chunk], predicate) as shard:
                 if not shard:

@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import regex
 
-from langchain_pokemqa.text import FUNCTION_WORDS, name_key, one_line, word_keys, words
+from langchain_pokemqa.text import FUNCTION_WORDS, fold, name_key, one_line, word_keys, words
 from langchain_pokemqa.training.questions import stems
 
 _SENTENCE_END = regex.compile(r"(?<=[^\s.\p{Lu}]{3}[.!?][\"”]?|\d\.|\)\.)\s+(?=[\p{Lu}\"“])|\n+")
@@ -13,7 +13,7 @@ _QUALIFIER = regex.compile(r"\s*\(.*|,.*")
 _OPENERS = FUNCTION_WORDS | {"name", "tell", "give", "list", "please"}
 _BREAKS = frozenset({"s", "is", "was", "are", "did", "has", "had", "do", "or", "by"})
 _MIDDLE_NAMES = 3
-_OPENING_WORDS = 8
+_OPENING_CHARACTERS = 100
 _MIN_SHARED_WORDS = 0.66
 
 
@@ -43,17 +43,25 @@ class Topic:
         self._aliases = {name_key(alias) for alias in aliases}
         named = {key for name in self._names for key in name}
         self._asked = stems([key for key in word_keys(question) if key not in named])
+        self._needed = 1 if self._names else max(1, _MIN_SHARED_WORDS * len(self._asked))
+
+    def is_named_in(self, title: str, text: str) -> bool:
+        """Whether a passage has every name of the question, or the subject's name as its title."""
+        if self._is_subject(title, text[:_OPENING_CHARACTERS]):
+            return True
+        folded = fold(f"{title} {text}")
+        if not self._names:
+            return sum(stem in folded for stem in self._asked) >= self._needed
+        # Splitting into words is slow, and a plain search rules out most passages.
+        return all(name[0] in folded and _holds(word_keys(folded), name) for name in self._names)
 
     def bearing(self, title: str, text: str) -> Bearing:
-        parts = sentences(text)
-        if self._is_subject(title, parts[0] if parts else ""):
+        """How a passage that names the subject bears on the question."""
+        if self._is_subject(title, text[:_OPENING_CHARACTERS]):
             return Bearing.ABOUT
-        if self._names and not all(_holds(word_keys(f"{title} {text}"), n) for n in self._names):
-            return Bearing.NONE
-        needed = 1 if self._names else max(1, _MIN_SHARED_WORDS * len(self._asked))
-        for keys in map(word_keys, parts):
+        for keys in map(word_keys, sentences(text)):
             is_named = not self._names or any(_holds(keys, name) for name in self._names)
-            if is_named and len(self._asked & stems(keys)) >= needed:
+            if is_named and len(self._asked & stems(keys)) >= self._needed:
                 return Bearing.MENTIONS
         return Bearing.NONE
 
@@ -76,7 +84,7 @@ class Topic:
         is_named = any(_holds(word_keys(body), name) for name in self._names)
         return body if is_named or not title else f"{one_line(title)}: {body}"
 
-    def _is_subject(self, title: str, first_sentence: str) -> bool:
+    def _is_subject(self, title: str, beginning: str) -> bool:
         titles = {name_key(title), name_key(bare_title(title))} - {""}
         if titles & self._aliases:
             return True
@@ -85,7 +93,7 @@ class Topic:
         name = max(self._names, key=len)
         if titles & {" ".join(one) for one in self._names if len(one) == len(name)}:
             return True
-        opening = word_keys(first_sentence)[:_OPENING_WORDS]
+        opening = word_keys(beginning)
         return len(name) > 1 and name[0] in opening[:2] and _holds(opening, name)
 
 

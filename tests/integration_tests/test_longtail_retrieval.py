@@ -8,6 +8,7 @@ from langchain_core.documents import Document
 from langchain_core.embeddings import DeterministicFakeEmbedding
 from langchain_tests.integration_tests import RetrieversIntegrationTests
 
+from langchain_pokemqa import EditStore, PokeMQA
 from langchain_pokemqa.errors import InputError, ProviderError
 from langchain_pokemqa.longtail import (
     DPREncoder,
@@ -20,7 +21,7 @@ from langchain_pokemqa.longtail import (
     read_passages,
 )
 from langchain_pokemqa.longtail.passages import passage
-from tests.support.graphs import sample_table
+from tests.support.graphs import sample_table, scripted_model
 
 PASSAGES = [
     passage(
@@ -77,6 +78,23 @@ def test_only_a_passage_that_bears_on_the_question_is_returned(index, question, 
     found = PassageRetriever(index=index).invoke(question)
     assert [one.page_content[: len(start or "")] for one in found] == ([start] if start else [])
     assert PassageRetriever(index=index, withhold=False).invoke(question)
+
+
+@pytest.mark.parametrize(("mentions", "returned"), [(0, 1), (5, 0)])
+def test_a_weak_passage_is_returned_only_for_a_rare_subject(mentions, returned):
+    index = PassageIndex()
+    index.add([passage("Mira Chen works at Birch.", "Mira Chen")])
+    index.add(passage(f"Talk {number} thanked Mira Chen.") for number in range(mentions))
+    found = PassageRetriever(index=index).invoke("What is the employer of Mira Chen?")
+    assert len(found) == returned
+
+
+def test_a_chain_cites_the_passage(index):
+    llm, _ = scripted_model(lambda request: "Leeds" if "Leeds" in request else "unknown")
+    chain = PokeMQA(llm=llm, store=EditStore(), retriever=PassageRetriever(index=index))
+    (hop,) = chain.invoke({"question": "Where was Tom Oake born?"})["hops"]
+    assert (hop["answer"], hop["source"]) == ("Leeds", "retriever")
+    assert hop["document"]["title"] == "Tom Oake"
 
 
 def test_an_excerpt_keeps_the_sentence_that_matters():

@@ -23,13 +23,13 @@ def facts(folder, band="fine"):
     return read_rows(folder / "out" / f"{band}.jsonl", Fact)
 
 
-def statement(value, rank="normal", ended=False):
+def statement(value, rank="normal", until=None):
     datavalue = {"value": value}
     if value.startswith("Q"):
         datavalue = {"value": {"entity-type": "item", "numeric-id": int(value[1:]), "id": value}}
-    qualifiers = {"P582": [{"datavalue": {"value": {"time": "+1999-01-01T00:00:00Z"}}}]}
+    qualifiers = {"P582": [{"datavalue": {"value": {"time": f"+{until}-01-01T00:00:00Z"}}}]}
     found = {"mainsnak": {"datavalue": datavalue}, "rank": rank}
-    return found | ({"qualifiers": qualifiers} if ended else {})
+    return found | ({"qualifiers": qualifiers} if until else {})
 
 
 def entity(name, label, language="en", aliases=(), **claims):

@@ -17,8 +17,8 @@ DUMP = [
     entity("P2", "club"),
     entity("Q1", "Ines Roe", "mul", ["I. Roe"],
            P1=[statement("Q5"), statement("Q6", "deprecated")]),
-    entity("Q2", "Olaf Dahl", P1=[statement("Q5"), statement("Q6", "preferred")],
-           P2=[statement("Q7", ended=True)], P3=[statement("photo.jpg")]),
+    entity("Q2", "Olaf Dahl", P1=[statement("Q5"), statement("Q6", "preferred", 2999)],
+           P2=[statement("Q7", until=1999)], P3=[statement("photo.jpg")]),
     entity("Q5", "Orla", aliases=["Orla Town"], P31=[statement("Q8")]),
     entity("Q6", "Vesk"),
     entity("Q7", "Lomm United"),
@@ -100,7 +100,9 @@ def test_every_object_and_alias_is_an_answer(tmp_path):
 
 def test_label_tables_may_come_from_windows_or_rdf(tmp_path):
     table = tmp_path / "more.tsv"
-    table.write_text('\ufeffa\tZo\\u00EB \\"Z\\"\r\n\r\nb\t"Orla\r\n', encoding="utf-8", newline="")
+    table.write_text(
+        '\ufeffa\tZo\\u00EB \\"Z\\"\r\n  \r\nb \t"Orla\r\n', encoding="utf-8", newline=""
+    )
     sample_table(tmp_path, [*HUB, "a born b"], {"a": "", "b": ""})
     files = [tmp_path / "labels.json", table]
     sample(tmp_path / "graph.tsv", tmp_path / "out", labels=files, **BANDS)
