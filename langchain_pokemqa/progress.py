@@ -1,6 +1,7 @@
 """Progress bars for long work."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 from rich.console import Console
@@ -15,3 +16,15 @@ def progress(items: Iterable[Item], description: str, total: int | None = None) 
     yield from track(
         items, description, total, console=console, transient=True, disable=not console.is_terminal
     )
+
+
+@contextmanager
+def no_loading_bar() -> Iterator[None]:
+    """Hide transformers' bar for reading weights. A download's bar is the Hub's own, and stays."""
+    from transformers.utils import logging
+
+    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": 1}))
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(hook)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
 from langchain_core.documents import Document
 from langchain_core.retrievers import RetrieverLike
@@ -13,12 +14,13 @@ from langchain_pokemqa.inquiry import Inquiry, Unanswered
 from langchain_pokemqa.models import Prompt, short_answer
 from langchain_pokemqa.schemas import Hop
 from langchain_pokemqa.steps import Call, Steps
-from langchain_pokemqa.text import name_key, one_line
+from langchain_pokemqa.text import FUNCTION_WORDS, name_key, one_line, word_keys, words
 
-_RECALL = "Answer with the full name only. If you do not know, answer unknown."
+_RECALL = "Answer each question with a name or value only, or unknown if you cannot know."
 _RECALL_EXAMPLES = [
-    ("Question: Where is Yellowstone?", "United States of America"),
-    ("Question: Who runs the Brindle ledger?", "unknown"),
+    ("Question: Who runs our Brindle ledger?", "unknown"),
+    ("Question: Which field is CERN associated with?", "particle physics"),
+    ("Question: In which city was Mozart born?", "Salzburg"),
     ("Question: Who painted Guernica?", "Pablo Picasso"),
 ]
 _READ = (
@@ -35,6 +37,10 @@ _PASSAGE_LENGTH = 4_000
 _LONGEST_ANSWER = 200
 # A sentence has words in lower case; "Warner Bros. Pictures" and "Yahoo! Japan" go on without any.
 _NEXT_SENTENCE = re.compile(r"(?<=[a-z]{3})(?<!Bros|Prof)[.!] (?=[A-Z\d].* [a-z])")
+_ASIDE = re.compile(r" \([^)]*\)?$|, (?:also|more|or|which|better|commonly|formerly) .*")
+_PARTICIPLE = re.compile(r"^[a-z]+ed (?:with|by|in|at|to) ")
+_REGION = re.compile(r", [A-Z][a-z].*")
+_LINKS = {"is", "was", "are", "were", "has", "with", "by", "in"}
 
 
 def quoted(text: str) -> str:
@@ -92,9 +98,18 @@ def from_model(inquiry: Inquiry, step: SubQuestion) -> Steps[Hop]:
 
 
 def _bare(answer: str, question: str) -> str:
-    """Drop what follows the first sentence, and any restating of the question before "is"."""
-    answer = _NEXT_SENTENCE.split(answer)[0]
-    restated = re.match(r"(.+?) (?:is|was|are|were)(?: \w+ (?:by|in|to|of|at))? (.+)", answer)
-    if restated and set(name_key(restated[1]).split()) <= set(name_key(question).split()) | {"the"}:
-        return restated[2]
+    """The name alone: no restated question before it, and no aside or further sentence after."""
+    answer = _ASIDE.sub("", _NEXT_SENTENCE.split(answer)[0])
+    asked, said = set(word_keys(question)), words(answer)
+    restated = list(takewhile(lambda word: word.key in asked | FUNCTION_WORDS, said))
+    # A name may share its first words with the question ("Ford Motor Company"), but not a verb.
+    grammar = [w for w in restated[1:] if w.key in _LINKS and answer[w.start].islower()]
+    if grammar:
+        last = next(word for word in reversed(restated) if word.key in FUNCTION_WORDS)
+        answer = _PARTICIPLE.sub("", answer[last.end :].lstrip(" :,")) or answer
+    name, is_, rest = answer.partition(" is ")
+    if is_ and set(word_keys(rest)) <= asked | FUNCTION_WORDS:
+        answer = name
+    if {"city", "town"} & asked:
+        answer = _REGION.sub("", answer)
     return answer

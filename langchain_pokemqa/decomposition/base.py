@@ -15,6 +15,8 @@ class SubQuestion:
     subject: str | None = None
     threshold: float | None = None
     """A lower bar for the detector, where the rest of the plan vouches for a doubtful edit."""
+    exclude: frozenset[str] = frozenset()
+    """Edits that fit this hop, but from whose answer the rest of the plan leads nowhere."""
     recall: Callable[[], Steps[str]] | None = None
     """The decomposer's own way to get the model's answer."""
 

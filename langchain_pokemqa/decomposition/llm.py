@@ -9,33 +9,39 @@ from langchain_pokemqa.models import Prompt, short_answer
 from langchain_pokemqa.schemas import Hop
 from langchain_pokemqa.steps import Steps
 
-_INSTRUCTIONS = (
-    "Split the question into numbered one-fact steps, starting from the name in it. "
-    "#1 stands for the answer to step 1. Do not answer."
-)
+_INSTRUCTIONS = "Write the path from the name in the question to its answer, one relation a step."
 _EXAMPLES = [
     (
         "Question: Which river runs through the city where the painter of Guernica was born?",
-        "\n1. Who painted Guernica?\n2. In which city was #1 born?"
-        "\n3. Which river runs through #2?",
+        "Guernica > painter > city of birth > river",
     ),
-    (
-        "Question: Is Oslo older than Bergen?",
-        "\n1. When was Oslo founded?\n2. When was Bergen founded?\n3. Combine",
-    ),
+    ("Question: Is Oslo older than Bergen?", "Oslo > age; Bergen > age; combine"),
+    ("Question: Who maintains Line 4?", "Line 4 > maintainer"),
     (
         "Question: What is the currency of the home country of the owner of Tintin's publisher?",
-        "\n1. Who is the publisher of Tintin?\n2. Who is the owner of #1?"
-        "\n3. What is the home country of #2?\n4. What is the currency of #3?",
+        "Tintin > publisher > owner > home country > currency",
     ),
-    ("Question: Who maintains Line 4?", "\n1. Who maintains Line 4?"),
     (
-        "Question: Who leads the team that Ida Berg works in?",
-        "\n1. Which team does Ida Berg work in?\n2. Who leads #1?",
+        "Question: Who is the mayor of the town where Ida Berg holds a job?",
+        "Ida Berg > town of employment > mayor",
     ),
 ]
+_ARROW = re.compile(r"\s*(?:-?>|→)\s*")
 _STEP = re.compile(r"^\s*(?:step\s*)?\d+\s*[.):]\s*([^\n?]*\??)", re.IGNORECASE | re.MULTILINE)
 _REFERENCE = re.compile(r"#(\d+)")
+
+
+def _steps_of_paths(reply: str) -> list[str]:
+    """One question a relation, in which #1 stands for the answer to the first."""
+    line = next(filter(_ARROW.search, reply.splitlines()), "")
+    steps: list[str] = []
+    for path in line.rpartition("Path:")[2].split(";"):
+        subject, *relations = (part.strip(' ."') for part in _ARROW.split(path))
+        steps += [subject] * (subject.lower() == "combine")
+        for relation in filter(None, relations):
+            steps.append(f"What is the {relation} of {subject}?")
+            subject = f"#{len(steps)}"
+    return steps
 
 
 class LLMDecomposer(Decomposer):
@@ -56,7 +62,7 @@ class LLMDecomposer(Decomposer):
         if self._replanned:
             return False
         self._replanned = True
-        note = f"Step {len(hops) + 1} cannot be: {self._steps[len(hops)]}"
+        note = f"Find a path that does not ask: {unanswered.text}"
         try:
             steps = yield from self._plan(f"{self.inquiry.heading}\n{note}")
         except Unanswered:
@@ -68,9 +74,10 @@ class LLMDecomposer(Decomposer):
         return self._filled(steps[len(hops)], hops).text != unanswered.text
 
     def _plan(self, request: str) -> Steps[list[str]]:
-        prompt = Prompt(_INSTRUCTIONS, request, _EXAMPLES, "Steps:", ["\nQuestion:"], 128)
+        prompt = Prompt(_INSTRUCTIONS, request, _EXAMPLES, "Path:", ["\nQuestion:"], 96)
         reply = yield from self.inquiry.ask(prompt)
-        lines = [line.strip() for line in _STEP.findall(reply)]
+        # Some models write out numbered questions instead, which serve as well.
+        lines = _steps_of_paths(reply) or [line.strip() for line in _STEP.findall(reply)]
         lines = lines or [line for line in reply.splitlines() if line.endswith("?")]
         steps = [line for line in lines if line and not line.lower().startswith("combine")]
         if not steps:

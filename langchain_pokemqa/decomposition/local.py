@@ -1,106 +1,142 @@
 """The trained planner, guided by what the store holds."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from langchain_pokemqa.decomposition.base import Decomposer, Done, SubQuestion
+from langchain_pokemqa.edits import EditView
+from langchain_pokemqa.encoders.judge import load_judge
 from langchain_pokemqa.encoders.planner import load_planner
-from langchain_pokemqa.encoders.plans import Plan
+from langchain_pokemqa.encoders.plans import Plan, Plans
 from langchain_pokemqa.inquiry import Inquiry, Unanswered
 from langchain_pokemqa.schemas import Hop
 from langchain_pokemqa.scope import Match, ScopeDetector
+from langchain_pokemqa.scope.linking import whole_names
+from langchain_pokemqa.scope.masking import Text
 from langchain_pokemqa.steps import Steps
 from langchain_pokemqa.text import name_key
 
-# In log-probability. The store tips the balance between readings that the question allows; the
-# bonuses are bounded so that it cannot raise one that the question does not.
-_NEXT_HOP_BONUS = 3.0
-_LATER_HOP_BONUS = 1.0
-_MENTION_BONUS = 2.0
-_DOUBTFUL = 0.1
+# Evidence is in log-odds, and is added to a plan's log-probability. It is bounded, so that the store
+# tips the balance between readings that the question allows, and raises none that it does not.
+_MOST_FOR_A_HOP = 2.5
+_MOST_FOR_A_PLAN = 5.0
+_FOR_THE_LINKED_ENTITY = 2.0
+_CERTAIN, _DOUBTFUL = 0.97, 0.1
+_EDITS_TRIED = 3
+_ANY_NAME = "Kestrel"
 
 
-class _Support(NamedTuple):
-    """How many of a plan's remaining hops the edits answer, and the first one's score."""
+class _Path(NamedTuple):
+    """The best way through the edits for a plan's remaining hops."""
 
-    hops: int = 0
-    score: float = 0.0
+    step: SubQuestion | None
+    evidence: float = 0.0
+    complete: bool = False
+
+
+def _log_odds(probability: float) -> float:
+    return math.log(probability) - math.log(max(1 - probability, 1e-6))
+
+
+def _plans(question: str, view: EditView) -> Plans:
+    """A stored name that reads like part of the question is planned around, as one word."""
+    plans, text = load_planner().plan(question), Text(question)
+    mentions = whole_names(view, load_judge(), text, None)
+    span = next((span for span, key in mentions if " " in key and view.about(key)), None)
+    if span is None:
+        return plans
+    start, end = text.words[span.start].start, text.words[span.end - 1].end
+    if plans.mention and name_key(question[slice(*plans.mention)]) == name_key(text[span]):
+        return plans
+    masked = load_planner().plan(question[:start] + _ANY_NAME + question[end:])
+    around = [
+        replace(plan, mention=(start, end))
+        for plan in masked.candidates
+        if plan.mention == (start, start + len(_ANY_NAME))
+    ]
+    both = sorted([*around, *plans.candidates], key=lambda plan: -plan.log_probability)
+    return Plans(tuple(both), masked.chain_probability if around else plans.chain_probability)
 
 
 class LocalDecomposer(Decomposer):
     def __init__(self, inquiry: Inquiry) -> None:
         super().__init__(inquiry)
-        self.plans = load_planner().plan(inquiry.question)
-        self._matches: dict[SubQuestion, list[Match]] = {}
+        self.plans = _plans(inquiry.question, inquiry.view)
+        self._options: dict[SubQuestion, list[tuple[SubQuestion, Match]]] = {}
+        self._paths: dict[tuple[object, ...], _Path] = {}
 
     def next(self, hops: Sequence[Hop]) -> Steps[SubQuestion | Done]:
         yield from ()
-        plan, support = self._best(hops)
-        if len(hops) == len(plan.hops):
-            return Done()
-        step = self._step(plan, len(hops), hops[-1]["answer"] if hops else None)
-        return replace(step, threshold=_DOUBTFUL) if support.hops and support.score < 0.5 else step
+        return self._best(hops)[1].step or Done()
 
     def confidence(self) -> float:
         """The probability that the question is a chain and that the plan is right."""
         if not self.plans.candidates:
             return 0.0
-        plan, support = self._best([])
-        return self.plans.chain_probability * (
-            1 if support.hops == len(plan.hops) else plan.confidence
-        )
+        plan, path = self._best([])
+        return self.plans.chain_probability * (1 if path.complete else plan.confidence)
 
-    def _step(self, plan: Plan, index: int, subject: str | None) -> SubQuestion:
-        subject = subject or self.inquiry.question[slice(*plan.mention)]
-        return SubQuestion(subject.join(plan.hops[index]), subject)
+    def _mention(self, plan: Plan) -> str:
+        return self.inquiry.question[slice(*plan.mention)]
 
-    def _leads_to(self, plan: Plan, hops: Sequence[Hop]) -> bool:
-        subjects = [None, *(hop["answer"] for hop in hops)]
-        return len(plan.hops) >= len(hops) and all(
-            self._step(plan, index, subjects[index]).text == hop["question"]
-            for index, hop in enumerate(hops)
-        )
-
-    def _best(self, hops: Sequence[Hop]) -> tuple[Plan, _Support]:
-        ranked: list[tuple[float, Plan, _Support]] = []
+    def _best(self, hops: Sequence[Hop]) -> tuple[Plan, _Path]:
+        best, best_rank = None, -math.inf
         for plan in self.plans.candidates:
-            if not self._leads_to(plan, hops):
+            subjects = [self._mention(plan), *(hop["answer"] for hop in hops)]
+            asked = [s.join(wording) for s, wording in zip(subjects, plan.hops, strict=False)]
+            linked = name_key(subjects[0]) == name_key(self.inquiry.entity_mention)
+            rank = plan.log_probability + _FOR_THE_LINKED_ENTITY * linked
+            if asked[: len(hops)] != [hop["question"] for hop in hops]:
                 continue
-            ahead = len(plan.hops) - len(hops)
-            prior = plan.log_probability + _MENTION_BONUS * self._starts_at_linked_entity(plan)
-            if ranked and prior + self._bonus(ahead) <= max(rank for rank, _, _ in ranked):
+            if rank + _MOST_FOR_A_PLAN <= best_rank:
                 continue
-            support = self._support(plan, len(hops), hops[-1]["answer"] if hops else None)
-            # A plan that has just ended on an edit is as well supported as one that goes on.
-            ended = not ahead and hops[-1]["source"] == "edit"
-            ranked.append((prior + self._bonus(support.hops + ended), plan, support))
-        if not ranked:
+            path = self._path(plan.hops[len(hops) :], subjects[-1])
+            # Ending on an edit counts like one more hop, or longer plans would always gain.
+            ends_on_edit = path.complete and (path.step or hops[-1]["source"] == "edit")
+            rank += min(path.evidence + _MOST_FOR_A_HOP * bool(ends_on_edit), _MOST_FOR_A_PLAN)
+            if rank > best_rank:
+                best, best_rank = (plan, path), rank
+        if best is None:
             raise Unanswered("no_plan", "The local planner cannot read this as a chain of facts.")
-        return max(ranked, key=lambda entry: entry[0])[1:]
+        return best
 
-    @staticmethod
-    def _bonus(supported: int) -> float:
-        return _NEXT_HOP_BONUS + _LATER_HOP_BONUS * (supported - 1) if supported else 0
+    def _path(self, wordings: tuple[tuple[str, str], ...], subject: str) -> _Path:
+        """A doubtful edit is taken if, and only if, later hops make up for the doubt."""
+        if not wordings:
+            return _Path(None, complete=True)
+        if (wordings, subject) in self._paths:
+            return self._paths[wordings, subject]
+        step, detector = SubQuestion(subject.join(wordings[0]), subject), self.inquiry.detector
+        best = _Path(step)
+        if isinstance(detector, ScopeDetector):
+            if step not in self._options:
+                self._options[step] = list(self._edits_for(step, detector))
+            for option, match in self._options[step]:
+                own = min(_log_odds(match.score) - _log_odds(detector.threshold), _MOST_FOR_A_HOP)
+                later = _Path(None, complete=len(wordings) == 1)
+                if match.answer:
+                    later = self._path(wordings[1:], match.answer)
+                if own + later.evidence > best.evidence:
+                    best = _Path(option, own + later.evidence, later.complete)
+                if match.score >= _CERTAIN:
+                    break
+        self._paths[wordings, subject] = best
+        return best
 
-    def _starts_at_linked_entity(self, plan: Plan) -> bool:
-        linked = self.inquiry.entity_mention
-        return bool(linked) and name_key(self._step(plan, 0, None).subject or "") == name_key(
-            linked
-        )
-
-    def _support(self, plan: Plan, index: int, subject: str | None) -> _Support:
-        detector = self.inquiry.detector
-        if index == len(plan.hops) or not isinstance(detector, ScopeDetector):
-            return _Support()
-        step = self._step(plan, index, subject)
-        if step not in self._matches:
-            candidates = detector.matcher.candidates(self.inquiry.view, step.text, step.subject)
-            self._matches[step] = detector.matcher.choose(candidates, _DOUBTFUL)
-        if not self._matches[step]:
-            return _Support()
-        match = self._matches[step][0]
-        later = self._support(plan, index + 1, match.answer) if match.answer else _Support()
-        if match.score < detector.threshold and not later.hops:
-            return _Support()
-        return _Support(1 + later.hops, match.score)
+    def _edits_for(
+        self, step: SubQuestion, detector: ScopeDetector
+    ) -> Iterator[tuple[SubQuestion, Match]]:
+        """The likeliest distinct facts, each with the sub-question that makes the detector pick it."""
+        candidates = detector.matcher.candidates(self.inquiry.view, step.text, step.subject)
+        for _ in range(_EDITS_TRIED):
+            left = [match for match in candidates if match.edit.id not in step.exclude]
+            threshold = detector.threshold
+            if not (chosen := detector.matcher.choose(left, threshold)):
+                threshold = min(threshold, _DOUBTFUL)
+                if not (chosen := detector.matcher.choose(left, threshold)):
+                    return
+            yield replace(step, threshold=threshold), chosen[0]
+            tried = [edit.id for match in chosen for edit in (match.edit, *match.overlaps)]
+            step = replace(step, exclude=step.exclude.union(filter(None, tried)))

@@ -88,6 +88,7 @@ class Bert(nn.Module):
                     self.width,
                     config["num_attention_heads"],
                     config["intermediate_size"],
+                    dropout=0,
                     activation="gelu",
                     layer_norm_eps=config["layer_norm_eps"],
                     batch_first=True,

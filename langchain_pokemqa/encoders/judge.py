@@ -33,6 +33,10 @@ class Judge:
     def __call__(self, task: Task, pairs: Sequence[tuple[str, str]]) -> list[float]:
         return self.scores([(task, first, second) for first, second in pairs]) if pairs else []
 
+    def clear(self) -> None:
+        self.scores.clear()
+        self._network.encoded.clear()
+
     @cached_property
     def _network(self) -> "JudgeNetwork":
         from langchain_pokemqa.encoders.adapters import SHIPPED, apply_adapter, read_settings

@@ -15,6 +15,7 @@ from transformers.utils import logging
 
 from langchain_pokemqa.encoders.bert import batches_by_length, best_device, padded
 from langchain_pokemqa.errors import ProviderError
+from langchain_pokemqa.progress import no_loading_bar
 
 MAX_TOKENS = 256
 _ROWS_AT_ONCE = {"cpu": 64, "cuda": 512}
@@ -27,10 +28,10 @@ def _quietly() -> Iterator[None]:
     """Without transformers' bars, or its warning that a new head has yet to be trained."""
     settings: Any = logging
     verbosity = settings.get_verbosity()
-    settings.disable_progress_bar()
     settings.set_verbosity_error()
     try:
-        yield
+        with no_loading_bar():
+            yield
     finally:
         settings.set_verbosity(verbosity)
 

@@ -23,6 +23,7 @@ from langchain_pokemqa.encoders.plans import (
 _BEAMS = 8
 _MAX_ACTIONS = 96
 _WIDEST_GAP = 10.0
+_LEAST_FOR_COPYING = -3.0  # the question's own words always stay in the running
 _BATCH = 32
 
 
@@ -54,6 +55,8 @@ def _beams(network: PlannerNetwork, sources: Sequence[Source]) -> tuple[Tensor, 
             modes = options[:, 0, : VERBATIM + 1].clone()
             options = torch.full_like(options, IMPOSSIBLE)
             options[:, 0, LEARNED : VERBATIM + 1] = modes[:, LEARNED:].log_softmax(-1)
+            options[:, 0, VERBATIM].clamp_(min=_LEAST_FOR_COPYING)
+            modes[:, LEARNED:] = options[:, 0, LEARNED : VERBATIM + 1]
         # "Who is" and "What is" open the same hop, and would otherwise fill the beam with twins.
         leads = options[..., WHAT_IS : WHO_IS + 1]
         either = leads.logsumexp(-1, keepdim=True)
@@ -77,11 +80,17 @@ def _plans(
     scores: list[float],
     beams: list[list[int]],
 ) -> Plans:
-    chain = math.exp(modes[LEARNED]) + math.exp(modes[VERBATIM])
-    plans = []
+    readings = []
+    malformed = {LEARNED: 0.0, VERBATIM: 0.0}
     for score, (_, mode, *actions) in zip(scores, beams, strict=True):
-        if score >= scores[0] - _WIDEST_GAP and (
-            read := read_actions(actions, question, vocabulary)
-        ):
-            plans.append(Plan(*read, score, min(1.0, math.exp(score - modes[mode]) * chain)))
+        if score >= scores[0] - _WIDEST_GAP:
+            given_mode = math.exp(score - modes[mode])
+            if reading := read_actions(actions, question, vocabulary):
+                readings.append((reading, score, mode, given_mode))
+            else:
+                malformed[mode] += given_mode
+    plans = (
+        Plan(*reading, score, given_mode / max(1 - malformed[mode], given_mode))
+        for reading, score, mode, given_mode in readings
+    )
     return Plans(tuple(plans), 1 - math.exp(modes[OTHER]))

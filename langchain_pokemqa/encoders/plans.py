@@ -63,6 +63,7 @@ def read_actions(
     """
     source = pieces(question)
     mention, opened = None, None
+    copied: list[tuple[int, int]] = []
     hops: list[tuple[str, str]] = []
     sides = [""]
     for action in actions:
@@ -72,8 +73,11 @@ def read_actions(
                 opened = source[index].start
                 continue
             span, opened = (opened, source[index].end), None
-            if span[0] >= span[1]:
+            if span[0] >= span[1] or any(
+                span[0] < end and start < span[1] for start, end in copied
+            ):
                 return None
+            copied.append(span)
             if mention is None:
                 mention = span
             else:

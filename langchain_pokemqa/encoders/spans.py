@@ -5,6 +5,7 @@ from typing import Any
 
 from langchain_pokemqa.encoders.batching import Batched
 from langchain_pokemqa.errors import ProviderError
+from langchain_pokemqa.progress import no_loading_bar
 
 READER = "distilbert/distilbert-base-cased-distilled-squad"
 _LONGEST_ANSWER = 30
@@ -13,15 +14,14 @@ _LONGEST_ANSWER = 30
 @cache
 def _load() -> tuple[Any, Any]:
     from transformers import AutoModelForQuestionAnswering
-    from transformers.utils import logging
 
     from langchain_pokemqa.encoders.bert import best_device, load_tokenizer, model_file
 
-    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     model_file(READER, "config.json")
     try:
         folder = model_file(READER, "model.safetensors").parent
-        model = AutoModelForQuestionAnswering.from_pretrained(folder)
+        with no_loading_bar():
+            model = AutoModelForQuestionAnswering.from_pretrained(folder)
     except OSError as error:
         raise ProviderError(f"Cannot load the model {READER}: {error}") from error
     return load_tokenizer(READER, 512), model.to(best_device()).eval()

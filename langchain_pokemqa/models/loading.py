@@ -7,25 +7,27 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel, BaseLanguageModel
 
 from langchain_pokemqa.errors import InputError, ProviderError
+from langchain_pokemqa.progress import no_loading_bar
 from langchain_pokemqa.text import one_line
 
-DEFAULT_MODEL = "huggingface:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+# It recalls more as a completion model than through its chat template.
+DEFAULT_MODEL = "huggingface-completion:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
 def load_model(
     name: str = DEFAULT_MODEL, base_url: str | None = None, **options: Any
 ) -> BaseLanguageModel[Any]:
-    """Load LangChain's `provider:name`, or `openai-completion:name` for the completions API."""
+    """Load LangChain's `provider:name`, or `openai-completion:` or `huggingface-completion:`."""
     provider, _, model = name.partition(":")
-    if base_url and provider == "huggingface":
+    if base_url and provider.startswith("huggingface"):
         raise InputError(f"{name} runs locally; with a base URL, name a model such as openai:NAME.")
     if base_url:
         options["base_url"] = base_url
         if provider.startswith("openai") and "OPENAI_API_KEY" not in os.environ:
             options["api_key"] = "unused"
     try:
-        if provider == "huggingface":
-            return _load_local(model)
+        if provider in ("huggingface", "huggingface-completion"):
+            return _load_local(model, chat=provider == "huggingface")
         if provider == "openai-completion":
             from langchain_openai import OpenAI
 
@@ -42,20 +44,15 @@ def load_model(
 
 
 @cache
-def _load_local(model: str) -> BaseLanguageModel[Any]:
+def _load_local(model: str, *, chat: bool) -> BaseLanguageModel[Any]:
     import torch
     from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
     from transformers import pipeline
-    from transformers.utils import logging
 
     device = 0 if torch.cuda.is_available() else -1
-    # No bar for reading the weights; a download's bar is the Hub's own, and stays.
-    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": 1}))
-    try:
+    with no_loading_bar():
         generator = pipeline("text-generation", model, device=device)
-    finally:
-        logging.set_tqdm_hook(hook)
     llm = HuggingFacePipeline(pipeline=generator, model_id=model)
-    if generator.tokenizer is None or not generator.tokenizer.chat_template:
+    if not chat or generator.tokenizer is None or not generator.tokenizer.chat_template:
         return llm
     return ChatHuggingFace(llm=llm, tokenizer=generator.tokenizer, model_id=model)

@@ -11,13 +11,15 @@ from langchain_pokemqa.edits import Edit, EditView
 from langchain_pokemqa.encoders import SentenceEncoder
 from langchain_pokemqa.encoders.judge import Judge, Task, load_judge
 from langchain_pokemqa.scope.linking import find_mentions, same_name
-from langchain_pokemqa.scope.masking import Text, find_anchor, relation_pattern
+from langchain_pokemqa.scope.masking import Text, find_anchor, relation_pattern, with_answer
 from langchain_pokemqa.scope.matching import Match
 from langchain_pokemqa.text import FUNCTION_WORDS, name_key
 
 _MOST_SENTENCES_SCANNED = 400
 _MOST_SENTENCES_JUDGED = 8
-_SURE = 0.9
+_CLEARLY, _CLEARLY_NOT = 0.95, 0.015
+_SURE = 0.85
+_EQUIVALENT = 0.95
 _AS_GOOD = 0.1
 
 
@@ -71,8 +73,16 @@ class AnchoredMatcher:
         return [replace(match, overlaps=overlaps) for match in values]
 
     def _judged(self, candidates: list[_Candidate]) -> list[Match]:
-        scores = self.judge(Task.ANSWERS, [(c.question, c.fact) for c in candidates])
-        return [Match(c.edit, s, c.backwards) for c, s in zip(candidates, scores, strict=True)]
+        """By the wording, which repeats and so is cached; if in doubt, with the answer shown too."""
+        wordings = {(c.question, c.fact): Match(c.edit, 0, c.backwards) for c in candidates[::-1]}
+        scores = dict(zip(wordings, self.judge(Task.ANSWERS, list(wordings)), strict=True))
+        shown = {
+            (question, fact): (question, with_answer(fact, match.answer))
+            for (question, fact), match in wordings.items()
+            if match.answer and _CLEARLY_NOT < scores[question, fact] < _CLEARLY
+        }
+        scores.update(zip(shown, self.judge(Task.ANSWERS, list(shown.values())), strict=True))
+        return [Match(c.edit, scores[c.question, c.fact], c.backwards) for c in candidates]
 
     def _same_fact(self, best: Match, other: Match) -> bool:
         if not (best.edit.is_triple and other.edit.is_triple):
@@ -82,9 +92,8 @@ class AnchoredMatcher:
         if not best.backwards and best.edit.subject_key != other.edit.subject_key:
             return False
         first, second = _pattern(best.edit), _pattern(other.edit)
-        return (
-            first == second or sum(self.judge(Task.ANSWERS, [(first, second), (second, first)])) > 1
-        )
+        both_ways = [(first, second), (second, first)]
+        return first == second or min(self.judge(Task.ANSWERS, both_ways)) >= _EQUIVALENT
 
     def _sentences(self, view: EditView, question: Text) -> list[_Candidate]:
         found = self._word_matches(view, question)

@@ -42,7 +42,7 @@ def find_mentions(
     if subject and within and _is_known(view, name_key(subject)):
         exact = [Mention(within, name_key(subject))]
     else:
-        exact = _whole_names(view, judge, question, within)
+        exact = whole_names(view, judge, question, within)
     if any(view.about(mention.key) for mention in exact):
         return exact
     return _shortened_names(view, judge, question, within, exact) + exact
@@ -71,9 +71,7 @@ def _overlap(first: Span, second: Span) -> bool:
     return first.start < second.end and second.start < first.end
 
 
-def _whole_names(
-    view: EditView, judge: Judge, question: Text, within: Span | None
-) -> list[Mention]:
+def whole_names(view: EditView, judge: Judge, question: Text, within: Span | None) -> list[Mention]:
     known = [
         span
         for span in _spans(view, question)

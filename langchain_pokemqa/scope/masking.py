@@ -125,6 +125,11 @@ def relation_pattern(relation: str, *, backwards: bool = False) -> str:
     return one_line(f"{opening} {second}")
 
 
+def with_answer(pattern: str, answer: str) -> str:
+    """The kind of answer tells vague relations apart: "served by" a lift, or by a waiter."""
+    return pattern.replace(ANSWER, f"{ANSWER} {answer[:80].lower()}")
+
+
 def find_anchor(question: Text, sentence: Text) -> Anchor | None:
     """None if they share no name, or if the question has a name or code that the sentence lacks."""
     stems = {key.removesuffix("s") for key in sentence.keys}

@@ -1,5 +1,6 @@
 """Low-rank fine-tuning on an endless stream of generated examples."""
 
+import gc
 import json
 import logging
 import os
@@ -8,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils import parametrize
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
@@ -41,10 +43,13 @@ class _Batches(IterableDataset[Batch]):
         return self._batches(worker.id if worker else 0)
 
 
-def add_adapters(bert: Bert, rank: int) -> None:
+def add_adapters(bert: Bert, rank: int, frozen_layers: int = 0) -> None:
     """Freeze the encoder's matrices, and give those in its layers a trainable low-rank change."""
     bert.tokens.weight.requires_grad = bert.positions.weight.requires_grad = False
-    for module in list(bert.layers.modules()):
+    if frozen_layers:  # nothing below them learns either, which spares their backward pass
+        bert.requires_grad_(False)
+        bert.layers[frozen_layers:].requires_grad_()
+    for module in list(bert.layers[frozen_layers:].modules()):
         for name, weight in list(module.named_parameters(recurse=False)):
             if weight.dim() == 2:
                 weight.requires_grad = False
@@ -61,6 +66,7 @@ def fit(
     """`batches` takes a seed, so that each worker process makes different examples."""
     device = best_device()
     on_gpu = device.type == "cuda"
+    mixed = on_gpu or torch.cpu._is_avx512_bf16_supported()
     network.to(device).train()
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(trained, rate, betas=(0.9, 0.98), fused=True)
@@ -69,24 +75,38 @@ def fit(
     )
     workers = min(4, os.cpu_count() or 1) if on_gpu else 0
     stream = iter(DataLoader(_Batches(batches), batch_size=None, num_workers=workers))
+    gc.freeze()  # the corpora are millions of objects that the collector need not visit
     for step in progress(range(steps), "Training"):
-        with torch.autocast(device.type, torch.bfloat16, on_gpu), parametrize.cached():
+        with (
+            torch.autocast(device.type, torch.bfloat16, mixed),
+            parametrize.cached(),
+            sdpa_kernel(SDPBackend.MATH),  # the fused kernels are slower on texts this short
+        ):
             value = loss([tensor.to(device, non_blocking=True) for tensor in next(stream)])
         torch.autograd.backward(value)
         nn.utils.clip_grad_norm_(trained, 1.0)
         optimizer.step()
         optimizer.zero_grad()
         schedule.step()
-        if step % 500 == 0 or step == steps - 1:
+        if step % 100 == 0 or step == steps - 1:
             logger.info("step %d: loss %.4f", step, value.item())
 
 
-def save_adapter(network: nn.Module, path: Path, settings: dict[str, Any]) -> None:
-    tensors = {
-        name.replace(".parametrizations", "").replace(".0.up", UP).replace(".0.down", DOWN): (
-            parameter.detach().half().cpu().contiguous()
-        )
-        for name, parameter in network.named_parameters()
-        if parameter.requires_grad
+def _trained(network: nn.Module) -> dict[str, Tensor]:
+    return {
+        name.replace(".parametrizations", "").replace(".0.up", UP).replace(".0.down", DOWN): value
+        for name, value in network.named_parameters()
+        if value.requires_grad
     }
-    save_file(tensors, path, {"settings": json.dumps(settings)})
+
+
+@torch.no_grad()
+def resume_adapter(network: nn.Module, path: Path) -> None:
+    saved = load_file(path)
+    for name, parameter in _trained(network).items():
+        parameter.copy_(saved[name])
+
+
+def save_adapter(network: nn.Module, path: Path, settings: dict[str, Any]) -> None:
+    tensors = {name: value.detach().half().cpu() for name, value in _trained(network).items()}
+    path.write_bytes(save(tensors, {"settings": json.dumps(settings)}))

@@ -1,13 +1,14 @@
 """Pairs that teach the judge whether a fact answers a question, with near misses above all."""
 
 import re
-from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
+
+from torch import Tensor
 
 from langchain_pokemqa.encoders.judge import Task
 from langchain_pokemqa.encoders.tokens import ANSWER, SUBJECT
 from langchain_pokemqa.scope.masking import Text, find_anchor
-from langchain_pokemqa.text import FUNCTION_WORDS
 from langchain_pokemqa.training.sampling import Sampler, is_noun
 from langchain_pokemqa.training.wordings import WORLD, Relation
 
@@ -24,6 +25,9 @@ _QUALIFIERS = [
     ["former", "previous", "old", "past", "prior"],
     ["next", "upcoming", "future", "incoming"],
 ]
+_VAGUE = ["{x}'s {k}", "the {k} for {x}", "the {k} of {x}", "the {k} on {x}", "the {k} with {x}"]
+_VAGUE += ["Which {k} is {x} in?", "the {k} that {x} has", "What {k} does {x} use?", "the {x} {k}"]
+_BROAD_KINDS = {"person", "date", "time", "count", "amount", "thing"}
 _NEUTRAL = ["current", "main", "present", "usual", "official", "listed", "named"]
 _NAME_PARTS = ["new", "north", "south", "east", "west", "old", "upper", "little", "san", "air"]
 _ASIDES = ["As of this week, {}", "Note that {}", "{} This replaces the earlier arrangement."]
@@ -49,7 +53,7 @@ def _masked(wording: str) -> str:
 
 
 class ScopeExamples:
-    def __init__(self, sampler: Sampler) -> None:
+    def __init__(self, sampler: Sampler, embed: Callable[[list[str]], Tensor]) -> None:
         self.draw = draw = sampler
         self._world = list(draw.world.values())
         self._common = [r for r in self._world if len(draw.corpora.asks[r.wikidata_id]) > 10]
@@ -59,19 +63,18 @@ class ScopeExamples:
                 others = [other for other in domain.relations if other.differs_from(relation)]
                 close = [o for o in others if set(o.subject_kinds) & set(relation.subject_kinds)]
                 closest = [o for o in close if set(o.answer_kinds) & set(relation.answer_kinds)]
-                self._siblings[relation] = others + 4 * close + 6 * closest
+                common = [other for other in closest if {other, relation} <= set(self._common)]
+                self._siblings[relation] = others + 4 * close + 8 * closest + 60 * common
         self._properties = [names for names in draw.corpora.property_names.values() if names]
-        self._properties_with: dict[str, list[list[str]]] = defaultdict(list)
-        for names in self._properties:
-            for word in set(names[0].split()) - FUNCTION_WORDS:
-                self._properties_with[word].append(names)
+        vectors = embed([names[0] for names in self._properties])
+        self._neighbours: list[list[int]] = (vectors @ vectors.T).topk(13).indices[:, 1:].tolist()
 
     def sample(self) -> Pair:
         draw = self.draw
         while True:
-            pool = draw.choices([draw.private, self._world, self._common], [64, 16, 20])[0]
+            pool = draw.choices([draw.private, self._world, self._common], [66, 12, 22])[0]
             relation = draw.choice(pool)
-            pair = self._sentence(relation) if draw.chance(0.25) else self._triple(relation)
+            pair = self._sentence(relation) if draw.chance(0.2) else self._triple(relation)
             if pair:
                 return pair
 
@@ -80,7 +83,7 @@ class ScopeExamples:
 
     def _question(self, relation: Relation, as_triple: bool = False) -> str:
         draw = self.draw
-        if as_triple and draw.chance(0.1):
+        if as_triple and draw.chance(0.13):
             # Asking one triple of another tells whether two edits state the same fact.
             return self._fact(relation) + "."
         if (real := draw.corpora.asks.get(relation.wikidata_id)) and draw.chance(0.4):
@@ -90,7 +93,7 @@ class ScopeExamples:
     def _statement(self, relation: Relation) -> str:
         """A sentence, cloze or question as a user might write the fact."""
         draw = self.draw
-        if (real := draw.corpora.facts.get(relation.wikidata_id)) and draw.chance(0.25):
+        if (real := draw.corpora.facts.get(relation.wikidata_id)) and draw.chance(0.4):
             return draw.choice(real)
         if draw.chance(0.6):
             return draw.choice(relation.facts)
@@ -99,7 +102,7 @@ class ScopeExamples:
 
     def _fact(self, relation: Relation) -> str:
         draw = self.draw
-        if draw.chance(0.25):
+        if draw.chance(0.4 if relation.domain == WORLD else 0.15):
             return self._statement(relation).rstrip(".")
         if draw.chance(0.07):
             return f"{draw.choice(relation.asks)} {{y}}"
@@ -108,42 +111,46 @@ class ScopeExamples:
     def _case(self, relation: Relation, fact: str, triple: bool = False) -> _Case:
         draw, roll = self.draw, self.draw.random()
         swapped = fact.replace("{x}", "\0").replace("{y}", "{x}").replace("\0", "{y}")
-        if roll < 0.40:
+        if roll < 0.38:
             return _Case(self._question(relation, triple), fact, True)
-        if roll < 0.47:
+        if roll < 0.44:
             return _Case(self._question(relation, triple), swapped, relation.symmetric)
-        if roll < 0.55 and relation.back:
+        if roll < 0.51 and relation.back:
             forwards = draw.chance(0.5)
             question = self._framed(draw.choice(relation.back))
             return _Case(question, fact if forwards else swapped, not forwards)
-        if roll < 0.64 and relation.near:
+        if roll < 0.60 and relation.near:
             return _Case(draw.choice(relation.near), fact, False)
         other = draw.choice(self._siblings[relation])
-        if roll < 0.68:
+        if 0.60 <= roll < 0.66:
             outer, inner = draw.sample([relation, other], 2)
             return _Case(
                 self._question(outer).replace("{x}", draw.choice(inner.phrases)), fact, False
             )
-        if roll < 0.74:
+        if 0.66 <= roll < 0.70:
             stranger = draw.choice(draw.private if draw.chance(0.7) else self._world)
             other = stranger if stranger.differs_from(relation) else other
-        elif roll < 0.78 and other.domain == WORLD:
+        elif 0.70 <= roll < 0.73 and other.domain == WORLD:
             backwards = draw.corpora.asks.get("R" + other.wikidata_id[1:]) or other.back
             return _Case(self._framed(draw.choice(backwards or other.asks)), fact, False)
         # A fact read from its object's end must not answer an unrelated question about it either.
         unrelated_kinds = set(other.answer_kinds).isdisjoint(relation.subject_kinds)
         backwards_too = unrelated_kinds and draw.chance(0.15)
+        if any(f" {label} {{y}}" == fact[3:] for label in other.labels):
+            return self._case(relation, fact, triple)
         return _Case(self._question(other, triple), swapped if backwards_too else fact, False)
 
     def _property_case(self) -> _Case:
-        """Wikidata's names for one property are paraphrases; its namesakes are near misses."""
+        """Wikidata's names for one property are paraphrases; its neighbours are near misses."""
         draw = self.draw
-        names = asked = draw.choice(self._properties)
-        if draw.chance(0.5):
-            namesakes = self._properties_with.get(draw.choice(names[0].split()))
-            asked = draw.choice(namesakes if namesakes and draw.chance(0.7) else self._properties)
+        index = draw.randrange(len(self._properties))
+        names = asked = self._properties[index]
+        if draw.chance(0.6):
+            asked = self._properties[draw.choice(self._neighbours[index])]
         label, wording = draw.choice(names[:6]), draw.choice(asked[:6])
-        if is_noun(wording):
+        if draw.chance(0.25):
+            question = f"{{x}} {wording} {{y}}"
+        elif is_noun(wording):
             question = self._framed(draw.noun_phrase(wording))
         else:
             question = f"{{x}} {wording} what?"
@@ -159,14 +166,34 @@ class ScopeExamples:
         question = self._framed(draw.noun_phrase(asked))
         return _Case(question, f"{{x}} {label} {{y}}", groups[0] is groups[1])
 
+    def _vague_case(self, relation: Relation) -> _Case:
+        """ "Which depot is it at?" names only the kind of answer, which the object then shows."""
+        draw = self.draw
+        kind = relation.answer_kinds[0]
+        asked = kind if draw.chance(0.35) else draw.choice(self._siblings[relation]).answer_kinds[0]
+        if {kind, asked} & _BROAD_KINDS:
+            return self._case(relation, self._fact(relation))
+        value, label = draw.answer(relation), asked == kind
+        if draw.chance(0.5):
+            kind = draw.word()
+            value, asked = draw.invented_with(kind), kind if label else asked
+        question = self._framed(draw.choice(_VAGUE).replace("{k}", asked.replace("_", " ")))
+        return _Case(question, f"{{x}} {draw.choice(relation.labels)} {{y}} {value}", label)
+
     def _triple(self, relation: Relation) -> Pair:
         draw = self.draw
-        if draw.chance(0.1):
+        if draw.chance(0.13):
             question, fact, label = self._property_case()
         elif draw.chance(0.05):
             question, fact, label = self._qualified_case(relation)
+        elif relation.domain != WORLD and draw.chance(0.08):
+            question, fact, label = self._vague_case(relation)
         else:
-            question, fact, label = self._case(relation, self._fact(relation), triple=True)
+            stated = self._fact(relation)
+            question, fact, label = self._case(relation, stated, triple=True)
+            if "{y}" not in question and draw.chance(0.5):
+                value = draw.answer(relation) if fact == stated else draw.subject(relation)
+                fact = fact.replace("{y}", f"{{y}} {value}")
         if "{y}" in question:
             question = question.removesuffix(".")
         elif draw.chance(0.12):

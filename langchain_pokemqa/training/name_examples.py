@@ -34,7 +34,7 @@ _VARIANTS = [
     "Upper",
     "Mini",
 ]
-_VARIANTS += ["staging", "legacy", "backup", "test", "beta", "II", "Junior", "Central", "Lower"]
+_VARIANTS += ["staging", "legacy", "backup", "test", "beta", "II", "Central", "Lower"]
 
 
 class NameExamples:
@@ -73,10 +73,14 @@ class NameExamples:
             if draw.chance(0.15):
                 return person, f"{draw.choice(TITLES)} {person}"
             return (person if name_key(part) in self._public else part), person
-        if roll < 0.53:
+        if roll < 0.49:
+            key = draw.choice(self._things)
+            first = key.split()[0]
+            return key if first in self._public or draw.is_everyday(first) else first, key
+        if roll < 0.55:
             country = draw.name(WORLD, "country")
             return country, draw.choice(_STATE_FORMS).format(country)
-        if roll < 0.60:
+        if roll < 0.61:
             kind = draw.choice(["city", "language"])
             name = draw.name(WORLD, kind)
             return name, f"{name} {draw.name(WORLD, 'country') if kind == 'city' else kind}"
@@ -93,22 +97,26 @@ class NameExamples:
 
     def _two_entities(self) -> tuple[str, str]:
         draw, roll = self.draw, self.draw.random()
-        if roll < 0.4:
+        if roll < 0.3:
             return draw.choice(self._nested)
-        if roll < 0.6:
+        if roll < 0.45:
             key = draw.choice(self._things)
             # A rare word of a long name may well stand for it; a general one does not.
             ends = [end for end in self._ends(key) if draw.is_everyday(end)]
             return draw.choice(ends or [key]), key
         relation = draw.choice(draw.private)
-        if roll < 0.75:
+        if roll < 0.6:
             kind = draw.choice(relation.subject_kinds).replace("_", " ")
             word = draw.choice([draw.word(), draw.person().split()[1]])
             return kind, draw.choice([f"{word} {kind}", f"{kind} {word}"])
-        if roll < 0.83:
+        if roll < 0.8:
             place = draw.name(WORLD, draw.choice(list(PUBLIC_KINDS)))
-            first = draw.person().split()[0]
-            return place, draw.choice([f"{first} {place}", f"{place} {draw.word()}"])
+            first, last = draw.person().split()
+            before, after = (
+                draw.choice([first, "New", *_VARIANTS]),
+                draw.choice([last, draw.word()]),
+            )
+            return place, draw.choice([f"{before} {place}", f"New {place}", f"{place} {after}"])
         name, variant = draw.subject(draw.choice([relation, *self._common])), draw.choice(_VARIANTS)
         name = name.removeprefix("the ")
         return name, draw.choice([f"{variant} {name}", f"{name} {variant}"])
@@ -118,10 +126,12 @@ class NameExamples:
         asked = known = draw.choice(draw.private)
         name, label, facts = draw.subject(asked), True, draw.choice([0, 1, 1, 2, 3])
         roll = draw.random()
-        if roll < 0.5:
+        if draw.chance(0.2):
+            return self._general_knowledge()
+        if roll < 0.4:
             asked = known = draw.choice(draw.choice([self._world, self._common]))
             name, label = draw.subject(asked), False
-        elif roll < 0.7:
+        elif roll < 0.6:
             # An encyclopaedic question about something that only private facts mention.
             kind = draw.choice(["person", "company", "company", *PUBLIC_KINDS])
             label = kind not in PUBLIC_KINDS and (kind == "person" or draw.chance(0.6))
@@ -140,6 +150,19 @@ class NameExamples:
         ]
         stated = [self._fact(relation, name, kind) for relation in draw.choices(related, k=facts)]
         return self._private_pair(asked, name, stated, label)
+
+    def _general_knowledge(self) -> Pair:
+        """Any wording at all is public when it is asked of a public thing that no edit mentions."""
+        draw = self.draw
+        relation = draw.choice(self._world)
+        name = draw.choice([draw.subject(relation), draw.answer(relation), draw.word()])
+        if draw.chance(0.2):
+            question = draw.choice(["Who is {x}?", "What is {x}?", "Who was {x}?", "Where is {x}?"])
+            facts = [self._fact(relation, name, "")] if draw.chance(0.3) else []
+            return Pair(
+                Task.PRIVATE, question.replace("{x}", name).lower(), "".join(facts).lower(), False
+            )
+        return self._private_pair(draw.choice(draw.private), name, [], False)
 
     def _fact(self, relation: Relation, name: str, kind: str) -> str:
         draw = self.draw

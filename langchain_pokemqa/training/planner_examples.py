@@ -124,7 +124,7 @@ class PlannerExamples:
     def sample(self) -> Example:
         makers = {
             self._private: 36,
-            self._world: 12,
+            self._world: 16,
             self._familiar: 20,
             self._from_real_chain: 12,
             self._from_written: 9,
@@ -176,6 +176,9 @@ class PlannerExamples:
         options = relation.phrases
         if mode == VERBATIM and self.draw.chance(0.08):
             options = [self.draw.noun_phrase(self.draw.choice(self.draw.property_nouns))]
+        elif relation.answer_kinds != ["person"] and self.draw.chance(0.05):
+            tie = self.draw.choice(["associated with", "linked to", "connected with", "tied to"])
+            options = [f"the {relation.answer_kinds[0].replace('_', ' ')} {{x}} is {tie}"]
         elif relation.nouns and self.draw.chance(0.15):
             noun = self.draw.choice(relation.nouns)
             options = [f"the {noun} of {{x}}", f"{{x}}'s {noun}"]

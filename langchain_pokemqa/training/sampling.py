@@ -107,6 +107,10 @@ class Sampler(random.Random):
             ]
         )
 
+    def invented_with(self, noun: str) -> str:
+        word = self.choice(self.people).split()[1]
+        return self.choice([f"{noun} {self.code()}", f"{word} {noun}", f"{noun} {word}"])
+
     def name(self, domain: str, kind: str) -> str:
         listed = self.domains[domain].names.get(kind)
         if listed and self.chance(0.9 if domain == WORLD else 0.5):

@@ -1,8 +1,9 @@
 """Rebuilding the two trained parts that ship in the wheel."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count, islice
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -20,81 +21,69 @@ from langchain_pokemqa.training.planner_examples import PlannerExamples
 from langchain_pokemqa.training.planner_targets import build_vocabulary, spell
 from langchain_pokemqa.training.sampling import Sampler
 
-BASE = "sentence-transformers/all-MiniLM-L12-v2"
+BASE = "sentence-transformers/all-MiniLM-L6-v2"
 _RANK = 32
-_CPU = torch.device("cpu")
-Row = TypeVar("Row")
+_LENGTH_GROUPS = 8
+Row = list[list[int]]
 
 
-def _rows(make: Callable[[], Row | None], count: int) -> list[Row]:
-    rows: list[Row] = []
-    while len(rows) < count:
-        if (row := make()) is not None:
-            rows.append(row)
-    return rows
+def _batches(draw: Sampler, row: Callable[[], Row | None], size: int, seed: int) -> Iterator[Batch]:
+    """Rows of like length go together, since padding costs as much to compute as text."""
+    draw.seed(seed)
+    while True:
+        made = filter(None, (row() for _ in count()))
+        rows = sorted(islice(made, size * _LENGTH_GROUPS), key=lambda row: len(row[0]))
+        for group in draw.sample(range(_LENGTH_GROUPS), _LENGTH_GROUPS):
+            columns = zip(*rows[group * size : (group + 1) * size], strict=True)
+            yield [padded(column, torch.device("cpu")) for column in columns]
 
 
-def train_planner(
-    data: Path, out: Path, steps: int = 6_000, batch_size: int = 256, base: str = BASE
-) -> None:
+def train_planner(data: Path, out: Path, steps: int = 6_000, batch_size: int = 32) -> None:
     torch.manual_seed(0)
     examples = PlannerExamples(Sampler(Corpora(data)))
     vocabulary = build_vocabulary(examples.learned.values())
     numbers = {entry: number for number, entry in enumerate(vocabulary)}
-    network = PlannerNetwork(base, vocabulary)
+    network = PlannerNetwork(BASE, vocabulary)
     add_adapters(network.bert, _RANK)
 
-    def row() -> list[list[int]] | None:
+    def row() -> Row | None:
         spelled = spell(examples.sample(), numbers)
         source = spelled and network.read(spelled[0])
         return [*source, spelled[1]] if spelled and source and len(source.ids) <= 80 else None
-
-    def batches(seed: int) -> Iterator[Batch]:
-        examples.draw.seed(seed)
-        while True:
-            yield [padded(column, _CPU) for column in zip(*_rows(row, batch_size), strict=True)]
 
     def loss(batch: Batch) -> Tensor:
         *source, actions = batch
         predicted = network(*source, actions[:, :-1])
         return nll_loss(predicted.flatten(0, 1), actions[:, 1:].flatten(), ignore_index=BEGIN)
 
-    fit(network, loss, batches, steps, rate=1e-3)
-    save_adapter(network, out, {"base": base, "vocabulary": vocabulary})
+    fit(network, loss, partial(_batches, examples.draw, row, batch_size), steps, rate=1e-3)
+    save_adapter(network, out, {"base": BASE, "vocabulary": vocabulary})
 
 
-def train_judge(
-    data: Path,
-    out: Path,
-    steps: int = 4_000,
-    batch_size: int = 512,
-    base: str = BASE,
-    rate: float = 5e-4,
-) -> None:
+def train_judge(data: Path, out: Path, steps: int = 3_900, batch_size: int = 64) -> None:
     torch.manual_seed(0)
     draw = Sampler(Corpora(data))
-    scope, names = ScopeExamples(draw), NameExamples(draw)
-    network = JudgeNetwork(base)
-    add_adapters(network.bert, _RANK)
+    network = JudgeNetwork(BASE)
+    scope, names = ScopeExamples(draw, network.vectors), NameExamples(draw)
+    add_adapters(network.bert, _RANK, frozen_layers=2)
 
-    def batches(seed: int) -> Iterator[Batch]:
-        draw.seed(seed)
-        while True:
-            makers = [scope.sample, names.same_name, names.private]
-            pairs = [make() for make in draw.choices(makers, [82, 8, 10], k=batch_size)]
-            encoded = network.tokenizer.encode_batch_fast([(p.first, p.second) for p in pairs])
-            yield [
-                padded([encoding.ids[:96] for encoding in encoded], _CPU),
-                padded([encoding.type_ids[:96] for encoding in encoded], _CPU),
-                torch.tensor([[pair.task] for pair in pairs]),
-                torch.tensor([[float(pair.label)] for pair in pairs]),
-            ]
+    def row() -> Row | None:
+        pair = draw.choices([scope.sample, names.same_name, names.private], [83, 7, 10])[0]()
+        first, second = (network.tokenizer.encode(text).ids for text in (pair.first, pair.second))
+        fits = len(first) <= 22 and len(second) <= 48
+        return [second, first, [pair.task], [int(pair.label)]] if fits else None
 
     def loss(batch: Batch) -> Tensor:
-        ids, segments, tasks, labels = batch
-        logits = network(ids, segments).gather(1, tasks).float()
+        second, first, tasks, labels = batch
+        logits, cosines = network(first, second)
         # Generated labels are a little noisy, and smoothing keeps doubtful scores apart.
-        return binary_cross_entropy_with_logits(logits, 0.005 + 0.99 * labels)
+        judged = binary_cross_entropy_with_logits(
+            logits.gather(1, tasks).float(), 0.005 + 0.99 * labels
+        )
+        # Every other fact in the batch is one more example of what does not answer.
+        answered = ((tasks == 0) & (labels == 1))[:, 0]
+        ranked = -(20 * cosines.float()).log_softmax(1).diagonal()
+        return judged + 0.1 * (ranked * answered).sum() / answered.sum().clamp(min=1)
 
-    fit(network, loss, batches, steps, rate)
-    save_adapter(network, out, {"base": base})
+    fit(network, loss, partial(_batches, draw, row, batch_size), steps, rate=8e-4)
+    save_adapter(network, out, {"base": BASE})

@@ -37,7 +37,8 @@ class Relation:
 
     def differs_from(self, other: "Relation") -> bool:
         return (
-            set(self.labels).isdisjoint(other.labels)
+            self is not other
+            and (self.domain == other.domain or set(self.labels).isdisjoint(other.labels))
             and self.wikidata_id not in other.overlaps
             and other.wikidata_id not in self.overlaps
         )

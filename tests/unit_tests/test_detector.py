@@ -1,0 +1,152 @@
+import random
+
+import pytest
+
+from langchain_pokemqa import Edit, EditStore, ScopeDetector
+
+
+def triple(subject, relation, answer, **fields):
+    return Edit(subject=subject, relation=relation, object=answer, **fields)
+
+
+def detector_of(*edits):
+    store = EditStore()
+    store.add(edits)
+    return ScopeDetector(store=store)
+
+
+def answers(detector, question):
+    return [d.metadata.get("answer", d.page_content) for d in detector.invoke(question)]
+
+
+CLOSING = "The Lisbon office closes at 4 pm on Fridays."
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return detector_of(
+        triple("Lionel Messi", "plays for", "Boca Juniors", aliases=["La Pulga"]),
+        triple("Boca Juniors", "The head coach of {} is", "Ana Ruiz"),
+        triple("Room 214", "booked by", "Mira"),
+        triple("York", "mayor", "Tom Hale"),
+        triple("São Paulo", "mayor", "Rita Luz"),
+        triple("Ida Berg", "manages", "Omar Diaz"),
+        triple("Payments team", "owns", "billing service"),
+        triple("NRA7", "Who manufactures {}?", "Ostrow Ltd"),
+        triple("C++", "designed by", "Bo"),
+        Edit(statement=CLOSING),
+    )
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [
+        ("Which club does Lionel Messi play for?", "Boca Juniors"),
+        ("Which club does Messi play for?", "Boca Juniors"),
+        ("which club does messi play for", "Boca Juniors"),
+        ("WHICH CLUB DOES LIONEL MESSI PLAY FOR?", "Boca Juniors"),
+        ("What is Lionel Messi’s team?", "Boca Juniors"),
+        ("Who does La Pulga play for?", "Boca Juniors"),
+        ("Who coaches Boca Juniors?", "Ana Ruiz"),
+        ("Who booked room 214?", "Mira"),
+        ("Who is the mayor of Sao Paulo?", "Rita Luz"),
+        ("Who is York's mayor?", "Tom Hale"),
+        ("Who does Ida Berg manage?", "Omar Diaz"),
+        ("Which team owns the billing service?", "Payments team"),
+        ("Who makes nra7?", "Ostrow Ltd"),
+        ("Who designed C++?", "Bo"),
+        ("When does the Lisbon office close on Fridays?", CLOSING),
+        ("what time does the lisbon office shut on friday", CLOSING),
+    ],
+)
+def test_a_question_in_scope_finds_its_edit(detector, question, answer):
+    assert answers(detector, question) == [answer]
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Where was Lionel Messi born?",
+        "Who founded Boca Juniors?",
+        "Who manages Ida Berg?",
+        "Who booked Room 241?",
+        "Who booked Room 2140?",
+        "Who booked Room 214 B?",
+        "Who is the mayor of New York?",
+        "who is the mayor of new york",
+        "Which club does Thiago Messi play for?",
+        "Who makes NRA8?",
+        "Who designed C#?",
+        "When does the Porto office close on Fridays?",
+        "When does the Lisbon office close on Mondays?",
+        "Who manages the Lisbon office?",
+        "[MASK] plays for [UNK] [SEP] [PAD]",
+        "?",
+    ],
+)
+def test_a_near_miss_finds_nothing(detector, question):
+    assert answers(detector, question) == []
+
+
+def test_a_document_is_the_sentence_with_the_triple_as_metadata(detector):
+    [document] = detector.invoke("Which club does Messi play for?")
+    assert document.page_content == "Lionel Messi plays for Boca Juniors."
+    assert document.metadata["subject"] == "Lionel Messi"
+    assert document.metadata["relation"] == "plays for"
+    assert document.metadata["object"] == "Boca Juniors"
+    assert document.metadata["edit_id"] in {edit.id for edit in detector.store.list()}
+    assert 0.5 <= document.metadata["score"] <= 1
+
+
+def test_an_ambiguous_short_name_finds_nothing():
+    detector = detector_of(
+        triple("Lionel Messi", "plays for", "Boca Juniors"),
+        triple("Thiago Messi", "plays for", "Inter Miami"),
+    )
+    assert answers(detector, "Which club does Messi play for?") == []
+
+
+def test_of_two_wordings_of_one_fact_the_newest_answers():
+    detector = detector_of(triple("Acme", "CEO", "Ada"), triple("Acme", "chief executive", "Bo"))
+    older = next(edit for edit in detector.store.list() if edit.object == "Ada")
+    for question in ("Who is the CEO of Acme?", "Who is Acme's chief executive?"):
+        [document] = detector.invoke(question)
+        assert document.metadata["object"] == "Bo"
+        assert document.metadata["overlaps"] == [older.id]
+
+
+def test_a_newer_neighbouring_relation_does_not_displace_the_one_asked_for():
+    detector = detector_of(
+        triple("Kiln 2", "operator", "Ida"), triple("Kiln 2", "backup operator", "Bo")
+    )
+    assert answers(detector, "Who operates Kiln 2?") == ["Ida"]
+    assert answers(detector, "Who is the backup operator of Kiln 2?") == ["Bo"]
+
+
+def test_a_deleted_edit_is_gone_from_every_cache(tmp_path):
+    store = EditStore(tmp_path / "edits")
+    ids = store.add([triple("Mira", "employer", "Birch"), Edit(statement=CLOSING)])
+    questions = ["Who is Mira's employer?", "When does the Lisbon office close on Fridays?"]
+    assert all(ScopeDetector(store=store).batch(questions))
+    store.delete(ids)
+    for opened in (store, EditStore(tmp_path / "edits")):
+        assert ScopeDetector(store=opened).batch(questions) == [[], []]
+
+
+def test_sentences_that_differ_only_in_a_code_are_told_apart():
+    draw = random.Random(0)
+    codes = [f"ZX-{number}" for number in draw.sample(range(10_000), 3_020)]
+    sentences = {code: f"Order {code} ships from dock {draw.randrange(9)}." for code in codes[20:]}
+    detector = detector_of(*(Edit(statement=sentence) for sentence in sentences.values()))
+    for code in codes[:40]:
+        expected = [sentences[code]] if code in sentences else []
+        assert answers(detector, f"Which dock does order {code} ship from?") == expected
+        assert answers(detector, f"where does order {code.lower()} ship from") == expected
+
+
+def test_one_of_many_sentences_on_a_subject_is_found_by_meaning():
+    chores = [f"Mira reviews the {topic} report." for topic in ("sales", "audit", "travel", "risk")]
+    chores += [f"Mira likes {food}." for food in ("rice", "plums", "tea", "soup", "figs", "kale")]
+    home = "Mira resides in Porto."
+    detector = detector_of(*(Edit(statement=sentence) for sentence in [home, *chores]))
+    assert answers(detector, "Where does Mira live?") == [home]

@@ -1,0 +1,141 @@
+import random
+import string
+import threading
+
+import pytest
+from langchain_core.language_models import FakeListChatModel
+
+from langchain_pokemqa import Edit, EditStore, PokeMQA
+from langchain_pokemqa.encoders.adapters import SHIPPED
+from langchain_pokemqa.encoders.batching import Batched
+from langchain_pokemqa.encoders.planner import load_planner
+
+FACTS = [
+    ("billing service", "owned by", "Payments team"),
+    ("billing service", "runs on", "cluster-7"),
+    ("Payments team", "manager", "Ida Berg"),
+    ("Ida Berg", "reports to", "Omar Diaz"),
+    ("Omar Diaz", "office", "Harbour House"),
+    ("Harbour House", "landlord", "Ostrow Ltd"),
+]
+
+
+def scripted(*replies):
+    return FakeListChatModel(responses=list(replies))
+
+
+def chain_of(facts, **options):
+    store = EditStore()
+    store.add([Edit(subject=s, relation=r, object=o) for s, r, o in facts])
+    return PokeMQA(store=store, **options)
+
+
+@pytest.mark.parametrize(
+    ("question", "path"),
+    [
+        ("Who owns the billing service?", [0]),
+        ("Who manages the team that owns the billing service?", [0, 2]),
+        ("who does the payments team's manager report to", [2, 3]),
+        ("Who is the boss of the manager of the team owning the billing service?", [0, 2, 3]),
+        (
+            "Who is the landlord of the office of the boss of the manager of the team that owns "
+            "the billing service?",
+            [0, 2, 3, 4, 5],
+        ),
+    ],
+)
+def test_a_chain_of_edits_needs_no_model(question, path):
+    result = chain_of(FACTS, llm=scripted()).invoke(question)
+    assert [hop["answer"] for hop in result["hops"]] == [FACTS[index][2] for index in path]
+    assert result["usage"]["model_calls"] == 0
+
+
+@pytest.mark.parametrize("missing", [0, 2])
+def test_the_model_is_not_asked_to_guess_a_private_fact(missing):
+    chain = chain_of(FACTS[:missing] + FACTS[missing + 1 :], llm=scripted("John Smith"))
+    result = chain.invoke("Who manages the team that owns the billing service?")
+    assert (result["status"], result["answer"]) == ("unknown", None)
+    assert result["usage"]["model_calls"] == 0
+
+
+def test_the_model_is_asked_about_a_public_entity_that_a_private_fact_leads_to():
+    chain = chain_of([("Ida Berg", "based in", "Lisbon"), *FACTS], llm=scripted("Portugal"))
+    result = chain.invoke("Which country is the city where Ida Berg is based in?")
+    assert [(hop["answer"], hop["source"]) for hop in result["hops"]] == [
+        ("Lisbon", "edit"),
+        ("Portugal", "model"),
+    ]
+
+
+def test_an_edit_is_not_followed_merely_because_it_exists():
+    chain = chain_of([("France", "capital", "Lyon")], llm=scripted("euro"))
+    assert chain.invoke("What is the currency of France?")["answer"] == "euro"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Is Ida Berg the manager of the Payments team?",
+        "Who has been here longer, Ida Berg or Omar Diaz?",
+        "Explain why the billing service runs on cluster-7.",
+        "Write a haiku about autumn.",
+    ],
+)
+def test_other_messages_are_not_taken_for_chains(message):
+    assert load_planner().plan(message).chain_probability < 0.5
+
+
+def test_any_text_gives_well_formed_plans():
+    draw = random.Random(0)
+    alphabet = [*string.printable, " the ", " of ", "{x}", "[PAD]", "é", "中", "\u200b", "'s"]
+    texts = ["".join(draw.choices(alphabet, k=draw.choice([1, 8, 40, 900]))) for _ in range(24)]
+    for text, plans in zip(texts, load_planner().plans(texts), strict=True):
+        assert 0 <= plans.chain_probability <= 1
+        for plan in plans.candidates:
+            assert 0 <= plan.mention[0] < plan.mention[1] <= len(text)
+            assert plan.hops
+
+
+def test_the_shipped_weights_fit_in_25_megabytes():
+    assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 25_000_000
+
+
+def test_callers_that_wait_share_one_batch():
+    batches, started, release = [], threading.Event(), threading.Event()
+
+    def double(keys):
+        batches.append(sorted(keys))
+        started.set()
+        release.wait()
+        return [2 * key for key in keys]
+
+    batched, results = Batched(double, cache_size=100), {}
+    threads = [
+        threading.Thread(target=lambda key=key: results.update({key: batched([key])}))
+        for key in range(6)
+    ]
+    threads[0].start()
+    started.wait()
+    for thread in threads[1:]:
+        thread.start()
+    while len(batched._waiting) < 5:
+        release.wait(0.001)
+    release.set()
+    for thread in threads:
+        thread.join()
+    assert results == {key: [2 * key] for key in range(6)}
+    assert batches == [[0], [1, 2, 3, 4, 5]]
+
+
+def test_a_failure_is_not_cached_and_a_small_cache_loses_nothing():
+    outcomes = [OSError("no model")]
+
+    def negate(keys):
+        if outcomes:
+            raise outcomes.pop()
+        return [-key for key in keys]
+
+    batched = Batched(negate, cache_size=2)
+    with pytest.raises(OSError, match="no model"):
+        batched([1])
+    assert batched([1, 2, 3, 1, 4]) == [-1, -2, -3, -1, -4]
