@@ -18,12 +18,12 @@ from langchain_pokemqa.scope.masking import Text
 from langchain_pokemqa.steps import Steps
 from langchain_pokemqa.text import name_key
 
-# Evidence is in log-odds, and is added to a plan's log-probability. It is bounded, so that the store
+# Evidence is in log-odds, and is added to a plan's log-probability. It is bounded, so the store
 # tips the balance between readings that the question allows, and raises none that it does not.
 _MOST_FOR_A_HOP = 2.5
-_MOST_FOR_A_PLAN = 5.0
+_MOST_FOR_A_PLAN = 8.0
 _FOR_THE_LINKED_ENTITY = 2.0
-_CERTAIN, _DOUBTFUL = 0.97, 0.1
+_CERTAIN, _DOUBTFUL = 0.97, 0.2
 _EDITS_TRIED = 3
 _ANY_NAME = "Kestrel"
 
@@ -128,7 +128,7 @@ class LocalDecomposer(Decomposer):
     def _edits_for(
         self, step: SubQuestion, detector: ScopeDetector
     ) -> Iterator[tuple[SubQuestion, Match]]:
-        """The likeliest distinct facts, each with the sub-question that makes the detector pick it."""
+        """The likeliest distinct facts, each with the step that makes the detector pick it."""
         candidates = detector.matcher.candidates(self.inquiry.view, step.text, step.subject)
         for _ in range(_EDITS_TRIED):
             left = [match for match in candidates if match.edit.id not in step.exclude]

@@ -57,11 +57,14 @@ def padded(rows: Sequence[Sequence[int]], device: torch.device) -> Tensor:
     return torch.tensor([[*row, *[0] * (width - len(row))] for row in rows], device=device)
 
 
-def batches_by_length(encodings: Sequence[Encoding], size: int = 64) -> Iterator[list[int]]:
-    """Indexes of the encodings, grouped so that little padding is computed."""
-    order = sorted(range(len(encodings)), key=lambda index: len(encodings[index]))
-    for start in range(0, len(order), size):
+def batches_by_length(encodings: Sequence[Encoding], tokens: int = 1_024) -> Iterator[list[int]]:
+    """Indexes, grouped so that little is padding. Longest go first, so their memory is reused."""
+    order = sorted(range(len(encodings)), key=lambda index: -len(encodings[index]))
+    start = 0
+    while start < len(order):
+        size = max(1, tokens // len(encodings[order[start]]))
         yield order[start : start + size]
+        start += size
 
 
 class Bert(nn.Module):

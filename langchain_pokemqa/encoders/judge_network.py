@@ -49,7 +49,9 @@ class JudgeNetwork(nn.Module):
 
     def judge(self, states: list[Tensor], masks: list[Tensor]) -> tuple[Tensor, Tensor]:
         """The logits, and the cosine of every first text with every second one."""
-        means = [normalize((s * m[..., None]).sum(1), dim=-1) for s, m in zip(states, masks)]
+        means = [
+            normalize((s * m[..., None]).sum(1), dim=-1) for s, m in zip(states, masks, strict=True)
+        ]
         cosines = means[0] @ means[1].T
         units = [normalize(side, dim=-1) for side in states]
         aligned = []
@@ -64,7 +66,7 @@ class JudgeNetwork(nn.Module):
             aligned.append(states[this] + gap + self.sides[this])
         compared = self.compare(torch.cat(aligned, 1), src_key_padding_mask=~torch.cat(masks, 1))
         pooled = []
-        for side, mask in zip(compared.split([m.shape[1] for m in masks], 1), masks):
+        for side, mask in zip(compared.split([m.shape[1] for m in masks], 1), masks, strict=True):
             pooled += [side[:, 0], side.masked_fill(~mask[..., None], -1e4).amax(1)]
         logits = self.head(torch.cat(pooled, -1)) + 8 * (cosines.diagonal()[:, None] - 0.6)
         return logits, cosines

@@ -18,7 +18,7 @@ from langchain_pokemqa.errors import ProviderError
 from langchain_pokemqa.progress import no_loading_bar
 
 MAX_TOKENS = 256
-_ROWS_AT_ONCE = {"cpu": 64, "cuda": 512}
+_TOKENS_AT_ONCE = {"cpu": 1_024, "cuda": 16_384}
 # cuDNN's attention is left out: it compiles a plan for every new length.
 _ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -77,7 +77,7 @@ class PaperNetwork(nn.Module):
             self._saved_tokenizer.save_pretrained(folder)
 
     def _run(self, rows: Sequence[Encoding]) -> Tensor:
-        groups = list(batches_by_length(rows, _ROWS_AT_ONCE[self.device.type]))
+        groups = list(batches_by_length(rows, _TOKENS_AT_ONCE[self.device.type]))
         # A CPU recomputes each group in the backward pass: the paper's batch takes gigabytes.
         recompute = torch.is_grad_enabled() and self.device.type == "cpu" and len(groups) > 2
         outputs = [

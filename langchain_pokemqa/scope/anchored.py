@@ -19,7 +19,7 @@ _MOST_SENTENCES_SCANNED = 400
 _MOST_SENTENCES_JUDGED = 8
 _CLEARLY, _CLEARLY_NOT = 0.95, 0.015
 _SURE = 0.85
-_EQUIVALENT = 0.95
+_EQUIVALENT = 0.975
 _AS_GOOD = 0.1
 
 
@@ -65,15 +65,16 @@ class AnchoredMatcher:
         rivals = [match for match in passed if self._same_fact(best, match)]
         rivals.sort(key=lambda match: match.edit.created_at or 0, reverse=True)
         newest = rivals[0]
-        if newest.backwards or newest.edit.multi:
-            values = [match for match in reversed(rivals) if match.backwards or match.edit.multi]
-        else:
-            values = [newest]
+        values = [
+            match
+            for match in reversed(rivals)
+            if match.is_value_beside(newest) or (match.edit.multi and newest.edit.multi)
+        ]
         overlaps = [match.edit for match in rivals if match not in values]
         return [replace(match, overlaps=overlaps) for match in values]
 
     def _judged(self, candidates: list[_Candidate]) -> list[Match]:
-        """By the wording, which repeats and so is cached; if in doubt, with the answer shown too."""
+        """By the wording, which repeats and so is cached; if in doubt, with the answer too."""
         wordings = {(c.question, c.fact): Match(c.edit, 0, c.backwards) for c in candidates[::-1]}
         scores = dict(zip(wordings, self.judge(Task.ANSWERS, list(wordings)), strict=True))
         shown = {

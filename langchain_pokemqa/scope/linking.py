@@ -53,7 +53,7 @@ def _is_known(view: EditView, key: str) -> bool:
 
 
 def _key(question: Text, span: Span) -> str:
-    return " ".join(question.keys[span.start : span.end])
+    return " ".join(question.keys[span.start : span.end]).removeprefix("the ")
 
 
 def _spans(view: EditView, question: Text) -> Iterator[Span]:
@@ -75,7 +75,9 @@ def whole_names(view: EditView, judge: Judge, question: Text, within: Span | Non
     known = [
         span
         for span in _spans(view, question)
-        if _is_known(view, _key(question, span)) and (not within or _overlap(span, within))
+        if question.keys[span.start] != "the"
+        and _is_known(view, _key(question, span))
+        and (not within or _overlap(span, within))
     ]
     mentions: list[Mention] = []
     for span in sorted(known, key=lambda span: span.start - span.end):

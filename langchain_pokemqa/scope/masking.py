@@ -45,7 +45,8 @@ class Text:
             return True
         written = self.text[start:end]
         if key in FUNCTION_WORDS:
-            return index > 0 and written.isupper() and key != "i" and not self._shouts
+            inside = index > 0 and self._gap_before(index) == " "
+            return inside and written[0].isupper() and key != "i" and not self._shouts
         return written != written.lower() and not self._shouts
 
     def is_capitalised(self, index: int) -> bool:
@@ -59,6 +60,16 @@ class Text:
             for index, (key, start, end) in enumerate(self.words)
             if self.is_code(index)
             or (index > 0 and self.is_name_like(index) and not self.text[start:end].isupper())
+        } - FUNCTION_WORDS
+
+    @cached_property
+    def name_keys(self) -> set[str]:
+        """Abbreviations too, and a first word that is plainly the subject."""
+        opens = self.keys[1:2] in (["is"], ["was"], ["has"], ["s"])
+        return {
+            key
+            for index, key in enumerate(self.keys)
+            if (index or opens) and self.is_name_like(index)
         }
 
     def _gap_before(self, index: int) -> str:
@@ -130,6 +141,12 @@ def with_answer(pattern: str, answer: str) -> str:
     return pattern.replace(ANSWER, f"{ANSWER} {answer[:80].lower()}")
 
 
+def _is_relation(sentence: Text, span: Span) -> bool:
+    """Shared words such as "founded" or "the language of" name no subject."""
+    is_participle = span.end - span.start == 1 and sentence.keys[span.start].endswith("ed")
+    return is_participle or sentence.keys[span.end : span.end + 1] == ["of"]
+
+
 def find_anchor(question: Text, sentence: Text) -> Anchor | None:
     """None if they share no name, or if the question has a name or code that the sentence lacks."""
     stems = {key.removesuffix("s") for key in sentence.keys}
@@ -146,6 +163,8 @@ def find_anchor(question: Text, sentence: Text) -> Anchor | None:
         if named:
             asked = Span(asked.start + named[0], asked.start + named[-1] + 1)
             stated = Span(stated.start + named[0], stated.start + named[-1] + 1)
+        elif question.name_keys - set(sentence.keys) or _is_relation(sentence, stated):
+            continue
         rank = (not named, stated.start - stated.end if named else 0, stated.start)
         anchors.append((rank, Anchor(question.whole_name(asked), sentence.whole_name(stated))))
     return min(anchors)[1] if anchors else None

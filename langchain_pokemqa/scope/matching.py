@@ -20,6 +20,13 @@ class Match:
         """None for a free sentence, whose answer has yet to be read from it."""
         return self.edit.subject if self.backwards else self.edit.object
 
+    def is_value_beside(self, other: "Match") -> bool:
+        """Whether both are values of one many-valued relation, and so neither overrules."""
+        if self.edit is other.edit or (self.backwards and other.backwards):
+            return True
+        same = [(edit.subject_key, edit.relation_key) for edit in (self.edit, other.edit)]
+        return self.edit.is_triple and same[0] == same[1]
+
 
 class Matcher(Protocol):
     def candidates(self, view: EditView, question: str, subject: str | None) -> list[Match]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from langchain_core.embeddings import Embeddings
 
-from langchain_pokemqa.edits import Edit, EditView
+from langchain_pokemqa.edits import EditView
 from langchain_pokemqa.encoders.batching import Batched
 from langchain_pokemqa.errors import InputError
 from langchain_pokemqa.scope.matching import Match
@@ -68,13 +68,8 @@ class PaperMatcher:
         best = max(candidates, key=lambda match: match.score, default=None)
         if best is None or best.score < threshold:
             return []
-        values = [match for match in candidates if _are_values_of_one_fact(best.edit, match.edit)]
-        return sorted(values, key=lambda match: match.edit.created_at or 0) or [best]
-
-
-def _are_values_of_one_fact(first: Edit, second: Edit) -> bool:
-    same = (first.subject_key, first.relation_key) == (second.subject_key, second.relation_key)
-    return same and first.is_triple and first.multi and second.multi
+        values = [match for match in candidates if match.is_value_beside(best)]
+        return sorted(values, key=lambda match: match.edit.created_at or 0)
 
 
 def _trained(folder: str | Path, stage: str) -> Path:

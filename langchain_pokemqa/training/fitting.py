@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save
+from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils import parametrize
@@ -98,13 +98,6 @@ def _trained(network: nn.Module) -> dict[str, Tensor]:
         for name, value in network.named_parameters()
         if value.requires_grad
     }
-
-
-@torch.no_grad()
-def resume_adapter(network: nn.Module, path: Path) -> None:
-    saved = load_file(path)
-    for name, parameter in _trained(network).items():
-        parameter.copy_(saved[name])
 
 
 def save_adapter(network: nn.Module, path: Path, settings: dict[str, Any]) -> None:

@@ -38,7 +38,7 @@ def _batches(draw: Sampler, row: Callable[[], Row | None], size: int, seed: int)
             yield [padded(column, torch.device("cpu")) for column in columns]
 
 
-def train_planner(data: Path, out: Path, steps: int = 6_000, batch_size: int = 32) -> None:
+def train_planner(data: Path, out: Path, steps: int = 3_750, batch_size: int = 32) -> None:
     torch.manual_seed(0)
     examples = PlannerExamples(Sampler(Corpora(data)))
     vocabulary = build_vocabulary(examples.learned.values())

@@ -103,7 +103,6 @@ def test_of_two_wordings_the_newer_answers_and_the_overlap_is_reported():
     assert len(store) == 2
 
 
-@pytest.mark.xfail(reason="The judge must score the sentence nearly as high as the triple.")
 def test_a_newer_sentence_overrules_a_triple():
     store = store_of(fact("Acme", "CEO", "Ada"), Edit(statement="The CEO of Acme is Bo Wu."))
     result = edits_only(store).invoke("Who is the CEO of Acme?")
