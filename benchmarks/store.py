@@ -95,13 +95,17 @@ def warm_encoder() -> SentenceEncoder:
 
 
 def measure_import(folder: Path, figures: Figures) -> None:
-    encoder = warm_encoder()
+    warm_encoder()
     shutil.rmtree(folder / "store", ignore_errors=True)
     with EditStore(folder / "store") as store:
         with timed(figures, "import"):
             store.import_file(folder / "edits.csv")
-        with timed(figures, "index"):
-            store.index(encoder)
+
+
+def measure_index(folder: Path, figures: Figures) -> None:
+    encoder = warm_encoder()
+    with EditStore(folder / "store") as store, timed(figures, "index"):
+        store.index(encoder)
 
 
 def measure_lookup(folder: Path, figures: Figures) -> None:
@@ -143,8 +147,10 @@ def measure_baseline(folder: Path, figures: Figures) -> None:
 STEPS: dict[str, Callable[[Path, Figures], None]] = {
     "import": measure_import,
     "lookup": measure_lookup,
+    "index": measure_index,
     "baseline": measure_baseline,
 }
+VECTOR_STEPS = ("index", "baseline")
 COLUMNS = {
     "import": "Import, s",
     "indexed": "With `index()`, s",
@@ -155,6 +161,7 @@ COLUMNS = {
     "lookup_mean_ms": "Mean lookup, ms",
     "accuracy": "Right, %",
     "import_mb": "Peak importing, MB",
+    "index_mb": "Peak indexing, MB",
     "lookup_mb": "Peak asking, MB",
 }
 
@@ -167,22 +174,29 @@ def run_step(step: str, folder: Path) -> None:
     (folder / f"{step}.json").write_text(json.dumps(figures))
 
 
-def run_size(size: int, folder: Path) -> Figures:
+def run_size(size: int, folder: Path, with_vectors: bool) -> Figures:
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / "edits.csv").exists():
         write_edits(make_edits(size), folder / "edits.csv")
     figures: Figures = {}
     for step in STEPS:
+        if step in VECTOR_STEPS and not with_vectors:
+            continue
         if not (folder / f"{step}.json").exists():
             subprocess.run([sys.executable, __file__, folder, "--step", step], check=True)
         figures |= json.loads((folder / f"{step}.json").read_text())
-    return figures | {"indexed": figures["import"] + figures["index"]}
+    return figures | ({"indexed": figures["import"] + figures["index"]} if with_vectors else {})
+
+
+def cell(figure: float | None) -> str:
+    return "" if figure is None else f"{figure:,.{2 if figure < 10 else 1}f}".removesuffix(".0")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the stores and the results")
     parser.add_argument("--sizes", type=int, nargs="+", default=[3_000, 30_000, 300_000])
+    parser.add_argument("--no-vectors", action="store_true", help="skip the two slow steps")
     parser.add_argument("--step", choices=STEPS, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.step:
@@ -192,9 +206,9 @@ def main() -> None:
         parser.error(f"The questions are about the first {QUESTIONED_EDITS:,} edits.")
     print(f"| Edits | {' | '.join(COLUMNS.values())} |\n|{'---:|' * (len(COLUMNS) + 1)}")
     for size in arguments.sizes:
-        figures = run_size(size, arguments.folder / str(size))
-        cells = (f"{figures[name]:,.{2 if figures[name] < 10 else 1}f}" for name in COLUMNS)
-        print(f"| {size:,} | {' | '.join(cell.removesuffix('.0') for cell in cells)} |", flush=True)
+        figures = run_size(size, arguments.folder / str(size), not arguments.no_vectors)
+        cells = " | ".join(cell(figures.get(name)) for name in COLUMNS)
+        print(f"| {size:,} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

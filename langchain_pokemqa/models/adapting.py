@@ -39,7 +39,8 @@ def adapted(llm: Any) -> Runnable[Prompt, Reply]:
         parts = {"runnable": adapted(llm.runnable), "fallbacks": [*map(adapted, llm.fallbacks)]}
     else:
         return _Adapter(llm)
-    return llm.model_copy(update=parts)
+    wrapper: Runnable[Prompt, Reply] = llm.model_copy(update=parts)
+    return wrapper
 
 
 class _Adapter(Runnable[Prompt, Reply]):
@@ -48,7 +49,7 @@ class _Adapter(Runnable[Prompt, Reply]):
     def __init__(self, llm: Any) -> None:
         self.name = type(llm).__name__
         self._llm = llm
-        self._pipeline = getattr(vars(llm).get("llm", llm), "__dict__", {}).get("pipeline")
+        self._pipeline: Any = getattr(vars(llm).get("llm", llm), "__dict__", {}).get("pipeline")
         self._quirks = Quirks()
 
     def invoke(self, input: Prompt, config: RunnableConfig | None = None, **bound: Any) -> Reply:

@@ -75,8 +75,9 @@ def write_questions(model: Model, fact: Triple | str, count: int = 1, retries: i
         instructions = _TRIPLE_INSTRUCTIONS
         request = _request(fact)
         examples = [
-            (_request(Triple(*text.split(" | "), kind=kind)), question)
+            (_request(Triple(subject, relation, answer, kind=kind)), question)
             for text, kind, question in _TRIPLE_EXAMPLES
+            for subject, relation, answer in [text.split(" | ")]
         ]
         check = lambda question: question_fault(question, fact, same_words=count == 1)  # noqa: E731
     drafts = Drafts()

@@ -83,7 +83,8 @@ def train_judge(data: Path, out: Path, steps: int = 3_900, batch_size: int = 64)
         # Every other fact in the batch is one more example of what does not answer.
         answered = ((tasks == 0) & (labels == 1))[:, 0]
         ranked = -(20 * cosines.float()).log_softmax(1).diagonal()
-        return judged + 0.1 * (ranked * answered).sum() / answered.sum().clamp(min=1)
+        total: Tensor = judged + 0.1 * (ranked * answered).sum() / answered.sum().clamp(min=1)
+        return total
 
     fit(network, loss, partial(_batches, draw, row, batch_size), steps, rate=8e-4)
     save_adapter(network, out, {"base": BASE})
