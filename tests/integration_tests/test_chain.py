@@ -34,7 +34,7 @@ MANAGER = "Who is the manager of {}?"
 def script(request):
     """A model that plans or continues a transcript well, and whose facts are out of date."""
     asked = request.asked
-    if request.prompt.startswith("Split"):
+    if request.prompt.startswith("Write the path"):
         return PLAN
     if not request.prompt.startswith("Continue"):
         return "Inter Miami" if "play for" in asked else "Old Coach"
@@ -209,9 +209,9 @@ def test_bad_settings_are_refused(options, message):
 
 
 def test_a_copy_uses_its_own_store_and_model(chain):
-    llm = FakeListChatModel(responses=[PLAN, "Cy Young", "Di Ray"])
+    llm = FakeListChatModel(responses=[PLAN, "Inter Miami", "Di Ray"])
     copy = chain.model_copy(update={"store": EditStore(), "llm": llm})
-    assert path(copy.invoke(QUESTION)) == [("Cy Young", "model"), ("Di Ray", "model")]
+    assert path(copy.invoke(QUESTION)) == [("Inter Miami", "model"), ("Di Ray", "model")]
     assert chain.invoke(QUESTION)["answer"] == "Old Coach"
 
 
@@ -362,3 +362,46 @@ async def test_every_call_is_a_child_run(chain, method):
 def test_a_model_that_is_a_plain_function():
     llm = RunnableLambda(lambda messages: "Old Coach")
     assert PokeMQA(llm=llm, store=store_of(CLUB)).invoke(QUESTION)["answer"] == "Old Coach"
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        "Lionel Messi > club > head coach",
+        'Sure!\nPath: "Lionel Messi" -> club -> head coach.',
+        "**Lionel Messi** → club → head coach\nThe coach is Mallory.",
+    ],
+)
+def test_a_planned_path_is_followed(plan):
+    llm = FakeListChatModel(responses=[plan])
+    result = PokeMQA(llm=llm, store=store_of(CLUB, COACH), decomposer="llm").invoke(QUESTION)
+    assert path(result) == [("Boca Juniors", "edit"), ("Ana Ruiz", "edit")]
+
+
+def test_a_comparison_follows_each_path_and_composes_the_answer():
+    store = store_of(fact("Kiln 2", "operator", "Ida"), fact("Kiln 7", "operator", "Omar"))
+    replies = ["Kiln 2 > operator; Kiln 7 > operator; combine", "No. Ida and Omar."]
+    chain = PokeMQA(llm=FakeListChatModel(responses=replies), store=store)
+    result = chain.invoke("Do Kiln 2 and Kiln 7 have the same operator?")
+    assert path(result) == [("Ida", "edit"), ("Omar", "edit")]
+    assert result["answer"] == "No. Ida and Omar."
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Lisbon",
+        "Lisbon, Portugal",
+        "Lisbon (Lisboa)",
+        "Ida Berg was born in Lisbon.",
+        "Lisbon is the city in which Ida Berg was born.",
+        "Lisbon. She grew up there too.",
+    ],
+)
+def test_a_hops_answer_is_the_name_alone(reply):
+    options = {
+        "decomposer": planned("In which city was Ida Berg born?"),
+        "model_knowledge": "always",
+    }
+    chain = PokeMQA(llm=FakeListChatModel(responses=[reply]), store=EditStore(), **options)
+    assert chain.invoke("Where is Ida Berg from?")["answer"] == "Lisbon"

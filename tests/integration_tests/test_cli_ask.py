@@ -112,7 +112,7 @@ def test_a_mistake_gets_one_line(arguments, message):
 
 
 def geographer(request):
-    if "numbered" in request.prompt:
+    if "Write the path" in request.prompt:
         return "1. In which country is the Eiffel Tower located?\n2. What is the capital of #1?"
     answers = {"Japan": "Tokyo", "France": "Paris", "Eiffel": "France"}
     return next(answers[name] for name in answers if name in request.asked)

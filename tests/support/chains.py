@@ -48,7 +48,7 @@ def flattened(run):
 def obliging(request):
     """A script for a model that does each of the chain's tasks, and as an agent uses its tool."""
     asked, question = request.asked, request.asked.rpartition("Question: ")[2].partition("\n")[0]
-    if request.prompt.startswith("Split"):
+    if request.prompt.startswith("Write the path"):
         return f"1. {question}"
     if request.prompt.startswith("Rewrite"):
         return "Who is the manager of Payments?"

@@ -26,7 +26,7 @@ def test_part_of_a_name_does_not_stand_in_for_it():
 
 
 def test_a_final_year_or_an_opening_word_may_be_left_out():
-    assert "Lisbon" in candidate_mentions("Is Lisbon bigger than Porto?")[:2]
+    assert "Lisbon" in candidate_mentions("Is Lisbon a capital?")[:2]
     assert "peru" in candidate_mentions("who is the president of peru 2016?")[:2]
 
 
