@@ -9,22 +9,32 @@ from langchain_pokemqa.models import Prompt, short_answer
 from langchain_pokemqa.schemas import Hop
 from langchain_pokemqa.steps import Steps
 
-_INSTRUCTIONS = "Write the path from the name in the question to its answer, one relation a step."
+_INSTRUCTIONS = (
+    "Write the path from the name in the question to what is asked, one relation a step."
+)
+_PATHS = {
+    "Which river runs through the city where the painter of Guernica was born?": (
+        "Guernica > painter > city of birth > river"
+    ),
+    "Is Oslo older than Bergen?": "Oslo > age; Bergen > age; combine",
+    "Who maintains Line 4?": "Line 4 > maintainer",
+    "In which time zone is the town where Ida Berg works located?": (
+        "Ida Berg > town of employment > time zone"
+    ),
+    "What is the currency of the home country of the owner of Tintin's publisher?": (
+        "Tintin > publisher > owner > home country > currency"
+    ),
+    "Where did the inventor of the instrument played by Yo-Yo Ma study?": (
+        "Yo-Yo Ma > instrument > inventor > school"
+    ),
+    'What is the anthem of the country to which the architect of "The Shard" belongs?': (
+        "The Shard > architect > country of citizenship > anthem"
+    ),
+}
+# Naming the last relation first keeps a small model from stopping one hop short of it.
 _EXAMPLES = [
-    (
-        "Question: Which river runs through the city where the painter of Guernica was born?",
-        "Guernica > painter > city of birth > river",
-    ),
-    ("Question: Is Oslo older than Bergen?", "Oslo > age; Bergen > age; combine"),
-    ("Question: Who maintains Line 4?", "Line 4 > maintainer"),
-    (
-        "Question: What is the currency of the home country of the owner of Tintin's publisher?",
-        "Tintin > publisher > owner > home country > currency",
-    ),
-    (
-        "Question: Who is the mayor of the town where Ida Berg holds a job?",
-        "Ida Berg > town of employment > mayor",
-    ),
+    (f"Question: {question}", f"{path.rpartition('> ')[2].partition(';')[0]}\nPath: {path}")
+    for question, path in _PATHS.items()
 ]
 _ARROW = re.compile(r"\s*(?:-?>|→)\s*")
 _STEP = re.compile(r"^\s*(?:step\s*)?\d+\s*[.):]\s*([^\n?]*\??)", re.IGNORECASE | re.MULTILINE)
@@ -74,7 +84,7 @@ class LLMDecomposer(Decomposer):
         return self._filled(steps[len(hops)], hops).text != unanswered.text
 
     def _plan(self, request: str) -> Steps[list[str]]:
-        prompt = Prompt(_INSTRUCTIONS, request, _EXAMPLES, "Path:", ["\nQuestion:"], 96)
+        prompt = Prompt(_INSTRUCTIONS, request, _EXAMPLES, "Asked for:", ["\nQuestion:"], 96)
         reply = yield from self.inquiry.ask(prompt)
         # Some models write out numbered questions instead, which serve as well.
         lines = _steps_of_paths(reply) or [line.strip() for line in _STEP.findall(reply)]
