@@ -97,9 +97,8 @@ def warm_encoder() -> SentenceEncoder:
 def measure_import(folder: Path, figures: Figures) -> None:
     warm_encoder()
     shutil.rmtree(folder / "store", ignore_errors=True)
-    with EditStore(folder / "store") as store:
-        with timed(figures, "import"):
-            store.import_file(folder / "edits.csv")
+    with EditStore(folder / "store") as store, timed(figures, "import"):
+        store.import_file(folder / "edits.csv")
 
 
 def measure_index(folder: Path, figures: Figures) -> None:
