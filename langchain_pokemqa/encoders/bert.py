@@ -32,6 +32,12 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def model_file(model: str, filename: str) -> Path:
     """A file of a model folder or Hub model; once it is cached, the network is left alone."""
     if Path(model).is_dir():

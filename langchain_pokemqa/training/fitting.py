@@ -16,7 +16,7 @@ from torch.nn.utils import parametrize
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from langchain_pokemqa.encoders.adapters import DOWN, UP
-from langchain_pokemqa.encoders.bert import Bert, best_device
+from langchain_pokemqa.encoders.bert import Bert, best_device, has_fast_bfloat16
 from langchain_pokemqa.progress import progress
 
 Batch = list[Tensor]
@@ -66,7 +66,7 @@ def fit(
     """`batches` takes a seed, so that each worker process makes different examples."""
     device = best_device()
     on_gpu = device.type == "cuda"
-    mixed = on_gpu or torch.cpu._is_avx512_bf16_supported()
+    mixed = has_fast_bfloat16(device)
     network.to(device).train()
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(trained, rate, betas=(0.9, 0.98), fused=True)

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from langchain_pokemqa.encoders.bert import has_fast_bfloat16
 from langchain_pokemqa.encoders.paper_networks import Disambiguator, PaperNetwork, PreDetector
 from langchain_pokemqa.errors import InputError, ProviderError
 from langchain_pokemqa.progress import progress
@@ -123,9 +124,7 @@ class _Validation:
 
 
 def _precision(network: PaperNetwork) -> torch.autocast:
-    on_gpu = network.device.type == "cuda"
-    enabled = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast(network.device.type, torch.bfloat16, enabled)
+    return torch.autocast(network.device.type, torch.bfloat16, has_fast_bfloat16(network.device))
 
 
 def _steps(network: PaperNetwork, data: _Tokenized, settings: Settings) -> Iterator[Tensor]:
