@@ -12,8 +12,13 @@ from langchain_pokemqa.encoders.bert import Bert, batches_by_length, load_tokeni
 
 MAX_TOKENS = 192
 TASKS = 3
-_CHUNKS = 2
+_CHUNKS = 3
 _TOKENS_CACHED = 20_000
+
+
+def meaning(states: Tensor) -> Tensor:
+    """A unit vector for each text."""
+    return normalize(states.sum(-2).float(), dim=-1)
 
 
 class JudgeNetwork(nn.Module):
@@ -34,25 +39,20 @@ class JudgeNetwork(nn.Module):
         )
         self.encoded: LRUCache[str, Tensor] = LRUCache(_TOKENS_CACHED, getsizeof=len)
 
-    def forward(self, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
-        width = max(first.shape[1], second.shape[1])
-        ids = torch.cat([pad(side, (0, width - side.shape[1])) for side in (first, second)])
+    def forward(self, ids: Tensor) -> Tensor:
+        """Token states for training, zero at the padding."""
         lengths, order = (ids != 0).sum(1).sort()
         parts = []
         # Short texts run apart from long ones, since padding costs as much to compute as text.
-        for rows, longest in zip(order.chunk(_CHUNKS), lengths.chunk(_CHUNKS), strict=True):
-            end = int(longest[-1])
-            parts.append(pad(self.bert(ids[rows, :end]), (0, 0, 0, width - end)))
-        both = torch.cat(parts)[order.argsort()].chunk(2)
-        states = [both[0][:, : first.shape[1]], both[1][:, : second.shape[1]]]
-        return self.judge(states, [first != 0, second != 0])
+        for rows, sizes in zip(order.chunk(_CHUNKS), lengths.chunk(_CHUNKS), strict=True):
+            end = int(sizes[-1])
+            parts.append(pad(self.bert(ids[rows, :end]), (0, 0, 0, ids.shape[1] - end)))
+        return torch.cat(parts)[order.argsort()] * (ids != 0).unsqueeze(-1)
 
-    def judge(self, states: list[Tensor], masks: list[Tensor]) -> tuple[Tensor, Tensor]:
-        """The logits, and the cosine of every first text with every second one."""
-        means = [
-            normalize((s * m[..., None]).sum(1), dim=-1) for s, m in zip(states, masks, strict=True)
-        ]
-        cosines = means[0] @ means[1].T
+    def judge(self, *states: Tensor) -> Tensor:
+        """Each task's logit, for pairs of texts given as their token states."""
+        masks = [side.any(-1) for side in states]
+        cosines = (meaning(states[0]) * meaning(states[1])).sum(-1, keepdim=True)
         units = [normalize(side, dim=-1) for side in states]
         aligned = []
         for this, that in ((0, 1), (1, 0)):
@@ -68,8 +68,8 @@ class JudgeNetwork(nn.Module):
         pooled = []
         for side, mask in zip(compared.split([m.shape[1] for m in masks], 1), masks, strict=True):
             pooled += [side[:, 0], side.masked_fill(~mask[..., None], -1e4).amax(1)]
-        logits = self.head(torch.cat(pooled, -1)) + 8 * (cosines.diagonal()[:, None] - 0.6)
-        return logits, cosines
+        logits: Tensor = self.head(torch.cat(pooled, -1)).float() + 8 * (cosines - 0.6)
+        return logits
 
     @torch.inference_mode()
     def probabilities(self, pairs: Sequence[tuple[int, str, str]]) -> list[float]:
@@ -78,14 +78,13 @@ class JudgeNetwork(nn.Module):
             tasks, *sides = zip(*pairs[start : start + 128], strict=True)
             encoded = self._encode({*sides[0], *sides[1]})
             states = [pad_sequence([encoded[text] for text in side], True) for side in sides]
-            logits, _ = self.judge(states, [side.any(-1) for side in states])
-            scores += logits[range(len(tasks)), list(tasks)].sigmoid().tolist()
+            scores += self.judge(*states)[range(len(tasks)), list(tasks)].sigmoid().tolist()
         return scores
 
     @torch.no_grad()
     def vectors(self, texts: list[str]) -> Tensor:
         encoded = self._encode(set(texts))
-        return normalize(torch.stack([encoded[text].sum(0) for text in texts]))
+        return torch.stack([meaning(encoded[text]) for text in texts])
 
     def _encode(self, texts: set[str]) -> dict[str, Tensor]:
         known = {text: self.encoded[text] for text in texts if text in self.encoded}

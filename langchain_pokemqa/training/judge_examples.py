@@ -1,25 +1,16 @@
 """Pairs that teach the judge whether a fact answers a question, with near misses above all."""
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from torch import Tensor
 
 from langchain_pokemqa.encoders.judge import Task
-from langchain_pokemqa.encoders.tokens import ANSWER, SUBJECT
 from langchain_pokemqa.scope.masking import Text, find_anchor
-from langchain_pokemqa.training.sampling import Sampler, is_noun
+from langchain_pokemqa.training.judge_wordings import JudgeWordings, masked, swapped
+from langchain_pokemqa.training.sampling import is_noun
 from langchain_pokemqa.training.wordings import WORLD, Relation
 
-_FRAMES = [
-    *["What is {}?"] * 4,
-    "Who is {}?",
-    "What is the name of {}?",
-    "Tell me {}",
-    "{}?",
-    "{} is",
-]
 _QUALIFIERS = [
     ["deputy", "backup", "stand-in", "relief", "substitute", "secondary", "reserve", "fallback"],
     ["former", "previous", "old", "past", "prior"],
@@ -48,97 +39,52 @@ class _Case(NamedTuple):
     label: bool
 
 
-def _masked(wording: str) -> str:
-    return wording.lower().replace("{x}", SUBJECT).replace("{y}", ANSWER)
-
-
 class ScopeExamples:
-    def __init__(self, sampler: Sampler, embed: Callable[[list[str]], Tensor]) -> None:
-        self.draw = draw = sampler
-        self._world = list(draw.world.values())
-        self._common = [r for r in self._world if len(draw.corpora.asks[r.wikidata_id]) > 10]
-        self._siblings: dict[Relation, list[Relation]] = {}
-        for domain in draw.domains.values():
-            for relation in domain.relations:
-                others = [other for other in domain.relations if other.differs_from(relation)]
-                close = [o for o in others if set(o.subject_kinds) & set(relation.subject_kinds)]
-                closest = [o for o in close if set(o.answer_kinds) & set(relation.answer_kinds)]
-                common = [other for other in closest if {other, relation} <= set(self._common)]
-                self._siblings[relation] = others + 4 * close + 8 * closest + 60 * common
-        self._properties = [names for names in draw.corpora.property_names.values() if names]
+    def __init__(self, wordings: JudgeWordings, embed: Callable[[list[str]], Tensor]) -> None:
+        self.say, self.draw = wordings, wordings.draw
+        self._properties = [names for names in self.draw.corpora.property_names.values() if names]
         vectors = embed([names[0] for names in self._properties])
         self._neighbours: list[list[int]] = (vectors @ vectors.T).topk(13).indices[:, 1:].tolist()
 
     def sample(self) -> Pair:
-        draw = self.draw
         while True:
-            pool = draw.choices([draw.private, self._world, self._common], [66, 12, 22])[0]
-            relation = draw.choice(pool)
-            pair = self._sentence(relation) if draw.chance(0.2) else self._triple(relation)
+            relation = self.say.relation()
+            pair = self._sentence(relation) if self.draw.chance(0.25) else self._triple(relation)
             if pair:
                 return pair
 
-    def _framed(self, wording: str) -> str:
-        return wording if wording[-1] in "?." else self.draw.choice(_FRAMES).format(wording)
-
-    def _question(self, relation: Relation, as_triple: bool = False) -> str:
-        draw = self.draw
-        if as_triple and draw.chance(0.13):
-            # Asking one triple of another tells whether two edits state the same fact.
-            return self._fact(relation) + "."
-        if (real := draw.corpora.asks.get(relation.wikidata_id)) and draw.chance(0.4):
-            return draw.choice(real)
-        return self._framed(draw.choice(relation.asks + relation.phrases))
-
-    def _statement(self, relation: Relation) -> str:
-        """A sentence, cloze or question as a user might write the fact."""
-        draw = self.draw
-        if (real := draw.corpora.facts.get(relation.wikidata_id)) and draw.chance(0.4):
-            return draw.choice(real)
-        if draw.chance(0.6):
-            return draw.choice(relation.facts)
-        phrase = draw.choice(relation.phrases)
-        return draw.choice([f"{phrase} is {{y}}", f"{{y}} is {phrase}"])
-
-    def _fact(self, relation: Relation) -> str:
-        draw = self.draw
-        if draw.chance(0.4 if relation.domain == WORLD else 0.15):
-            return self._statement(relation).rstrip(".")
-        if draw.chance(0.07):
-            return f"{draw.choice(relation.asks)} {{y}}"
-        return f"{{x}} {draw.choice(relation.labels * 2 + relation.nouns)} {{y}}"
-
     def _case(self, relation: Relation, fact: str, triple: bool = False) -> _Case:
         draw, roll = self.draw, self.draw.random()
-        swapped = fact.replace("{x}", "\0").replace("{y}", "{x}").replace("\0", "{y}")
-        if roll < 0.38:
-            return _Case(self._question(relation, triple), fact, True)
-        if roll < 0.44:
-            return _Case(self._question(relation, triple), swapped, relation.symmetric)
-        if roll < 0.51 and relation.back:
+        if roll < 0.36:
+            return _Case(self.say.question(relation, triple), fact, True)
+        if roll < 0.42:
+            return _Case(self.say.question(relation, triple), swapped(fact), relation.symmetric)
+        if roll < 0.54 and relation.back:
             forwards = draw.chance(0.5)
-            question = self._framed(draw.choice(relation.back))
-            return _Case(question, fact if forwards else swapped, not forwards)
-        if roll < 0.60 and relation.near:
+            question = self.say.framed(draw.choice(relation.back))
+            return _Case(question, fact if forwards else swapped(fact), not forwards)
+        if roll < 0.66 and relation.near:
             return _Case(draw.choice(relation.near), fact, False)
-        other = draw.choice(self._siblings[relation])
-        if 0.60 <= roll < 0.66:
+        other = self.say.sibling(relation)
+        if 0.66 <= roll < 0.77:
             outer, inner = draw.sample([relation, other], 2)
             return _Case(
-                self._question(outer).replace("{x}", draw.choice(inner.phrases)), fact, False
+                self.say.question(outer).replace("{x}", draw.choice(inner.phrases)), fact, False
             )
-        if 0.66 <= roll < 0.70:
-            stranger = draw.choice(draw.private if draw.chance(0.7) else self._world)
+        if 0.77 <= roll < 0.83:
+            stranger = draw.choice(draw.private if draw.chance(0.7) else draw.public)
             other = stranger if stranger.differs_from(relation) else other
-        elif 0.70 <= roll < 0.73 and other.domain == WORLD:
+        elif 0.83 <= roll < 0.87 and other.domain == WORLD:
             backwards = draw.corpora.asks.get("R" + other.wikidata_id[1:]) or other.back
-            return _Case(self._framed(draw.choice(backwards or other.asks)), fact, False)
+            return _Case(self.say.framed(draw.choice(backwards or other.asks)), fact, False)
         # A fact read from its object's end must not answer an unrelated question about it either.
         unrelated_kinds = set(other.answer_kinds).isdisjoint(relation.subject_kinds)
-        backwards_too = unrelated_kinds and draw.chance(0.15)
+        backwards_too = unrelated_kinds and draw.chance(0.35)
         if any(f" {label} {{y}}" == fact[3:] for label in other.labels):
             return self._case(relation, fact, triple)
-        return _Case(self._question(other, triple), swapped if backwards_too else fact, False)
+        return _Case(
+            self.say.question(other, triple), swapped(fact) if backwards_too else fact, False
+        )
 
     def _property_case(self) -> _Case:
         """Wikidata's names for one property are paraphrases; its neighbours are near misses."""
@@ -151,7 +97,7 @@ class ScopeExamples:
         if draw.chance(0.25):
             question = f"{{x}} {wording} {{y}}"
         elif is_noun(wording):
-            question = self._framed(draw.noun_phrase(wording))
+            question = self.say.framed(draw.noun_phrase(wording))
         else:
             question = f"{{x}} {wording} what?"
         return _Case(question, f"{{x}} {label} {{y}}", asked is names or wording in names)
@@ -163,49 +109,40 @@ class ScopeExamples:
         plain = [*[""] * 12, *_NEUTRAL]
         groups = draw.choices([plain, *_QUALIFIERS], [5, 3, 1, 0.5], k=2)
         asked, label = (f"{draw.choice(group)} {draw.choice(nouns)}".strip() for group in groups)
-        question = self._framed(draw.noun_phrase(asked))
+        question = self.say.framed(draw.noun_phrase(asked))
         return _Case(question, f"{{x}} {label} {{y}}", groups[0] is groups[1])
 
     def _vague_case(self, relation: Relation) -> _Case:
         """ "Which depot is it at?" names only the kind of answer, which the object then shows."""
         draw = self.draw
         kind = relation.answer_kinds[0]
-        asked = kind if draw.chance(0.35) else draw.choice(self._siblings[relation]).answer_kinds[0]
+        asked = kind if draw.chance(0.35) else self.say.sibling(relation).answer_kinds[0]
         if {kind, asked} & _BROAD_KINDS:
-            return self._case(relation, self._fact(relation))
+            return self._case(relation, self.say.fact(relation))
         value, label = draw.answer(relation), asked == kind
         if draw.chance(0.5):
             kind = draw.word()
             value, asked = draw.invented_with(kind), kind if label else asked
-        question = self._framed(draw.choice(_VAGUE).replace("{k}", asked.replace("_", " ")))
+        question = self.say.framed(draw.choice(_VAGUE).replace("{k}", asked.replace("_", " ")))
         return _Case(question, f"{{x}} {draw.choice(relation.labels)} {{y}} {value}", label)
 
     def _triple(self, relation: Relation) -> Pair:
         draw = self.draw
-        if draw.chance(0.13):
+        if draw.chance(0.15):
             question, fact, label = self._property_case()
-        elif draw.chance(0.05):
+        elif draw.chance(0.07):
             question, fact, label = self._qualified_case(relation)
-        elif relation.domain != WORLD and draw.chance(0.08):
+        elif relation.domain != WORLD and draw.chance(0.2):
             question, fact, label = self._vague_case(relation)
         else:
-            stated = self._fact(relation)
+            stated = self.say.fact(relation)
             question, fact, label = self._case(relation, stated, triple=True)
             if "{y}" not in question and draw.chance(0.5):
                 value = draw.answer(relation) if fact == stated else draw.subject(relation)
                 fact = fact.replace("{y}", f"{{y}} {value}")
-        if "{y}" in question:
-            question = question.removesuffix(".")
-        elif draw.chance(0.12):
-            question = question.replace("{x}", draw.described(relation))
-        elif draw.chance(0.15):
-            question = re.sub(r"(?<![Tt]he )\{x\}", "the {x}", question)
-        elif label and draw.chance(0.07):
+        if label and "{y}" not in question and draw.chance(0.06):
             question, label = question.replace("{x}", self._longer_name()), False
-        if draw.chance(0.05):
-            question = re.sub(r"\bthe ", "", question)
-        question = question.rstrip("?") if draw.chance(0.15) else question
-        return Pair(Task.ANSWERS, _masked(question), _masked(fact), label)
+        return Pair(Task.ANSWERS, self.say.as_typed(question, relation), masked(fact), label)
 
     def _longer_name(self) -> str:
         draw = self.draw
@@ -224,7 +161,7 @@ class ScopeExamples:
 
     def _sentence(self, relation: Relation) -> Pair | None:
         draw = self.draw
-        question, fact, label = self._case(relation, self._statement(relation))
+        question, fact, label = self._case(relation, self.say.statement(relation))
         subject = asked = draw.subject(relation)
         if label and draw.chance(0.25):
             asked, label = self._look_alike(subject, relation), False

@@ -49,8 +49,6 @@ class NameExamples:
             for part in self._ends(key)
             if part in self._public and not re.search("republic|kingdom|empire", key)
         ]
-        self._world = list(draw.world.values())
-        self._common = [r for r in self._world if len(draw.corpora.asks[r.wikidata_id]) > 10]
 
     @staticmethod
     def _ends(key: str) -> list[str]:
@@ -67,7 +65,7 @@ class NameExamples:
 
     def _one_entity(self) -> tuple[str, str]:
         draw, roll = self.draw, self.draw.random()
-        if roll < 0.45:
+        if roll < 0.36:
             person = draw.choice([draw.choice(draw.people), draw.person()])
             part = draw.choice(person.split())
             if draw.chance(0.15):
@@ -109,15 +107,15 @@ class NameExamples:
             kind = draw.choice(relation.subject_kinds).replace("_", " ")
             word = draw.choice([draw.word(), draw.person().split()[1]])
             return kind, draw.choice([f"{word} {kind}", f"{kind} {word}"])
-        if roll < 0.8:
+        if roll < 0.83:
             place = draw.name(WORLD, draw.choice(list(PUBLIC_KINDS)))
             first, last = draw.person().split()
             before, after = (
                 draw.choice([first, "New", *_VARIANTS]),
                 draw.choice([last, draw.word()]),
             )
-            return place, draw.choice([f"{before} {place}", f"New {place}", f"{place} {after}"])
-        name, variant = draw.subject(draw.choice([relation, *self._common])), draw.choice(_VARIANTS)
+            return place, draw.choice([f"{before} {place}", f"{place} {after}"])
+        name, variant = draw.subject(draw.choice([relation, *draw.common])), draw.choice(_VARIANTS)
         name = name.removeprefix("the ")
         return name, draw.choice([f"{variant} {name}", f"{name} {variant}"])
 
@@ -129,14 +127,19 @@ class NameExamples:
         if draw.chance(0.2):
             return self._general_knowledge()
         if roll < 0.4:
-            asked = known = draw.choice(draw.choice([self._world, self._common]))
+            asked = known = draw.choice(draw.choice([draw.public, draw.common]))
             name, label = draw.subject(asked), False
+            if "person" in asked.subject_kinds and draw.chance(0.15):
+                # Whoever has published is on public record, though the name is unfamiliar.
+                name, role = draw.person(), draw.choice(["author", "editor", "composer"])
+                fact = f"The {role} of {draw.title()} is {name}."
+                return self._private_pair(asked, name, [fact], False)
         elif roll < 0.6:
             # An encyclopaedic question about something that only private facts mention.
             kind = draw.choice(["person", "company", "company", *PUBLIC_KINDS])
             label = kind not in PUBLIC_KINDS and (kind == "person" or draw.chance(0.6))
             name = draw.invented(kind) if label else draw.name(WORLD, kind)
-            asked = draw.choice([r for r in self._world if kind in r.subject_kinds] or self._world)
+            asked = draw.choice([r for r in draw.public if kind in r.subject_kinds] or draw.public)
             options = [r for r in draw.private if kind in r.answer_kinds]
             known, facts = draw.choice(options or draw.private), max(facts, 1)
             return self._private_pair(asked, name, [self._fact(known, name, kind)], label)
@@ -154,7 +157,7 @@ class NameExamples:
     def _general_knowledge(self) -> Pair:
         """Any wording at all is public when it is asked of a public thing that no edit mentions."""
         draw = self.draw
-        relation = draw.choice(self._world)
+        relation = draw.choice(draw.public)
         name = draw.choice([draw.subject(relation), draw.answer(relation), draw.word()])
         if draw.chance(0.2):
             question = draw.choice(["Who is {x}?", "What is {x}?", "Who was {x}?", "Where is {x}?"])

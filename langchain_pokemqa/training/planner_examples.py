@@ -30,11 +30,28 @@ _FRAMES = [
     "{}?",
     "{} is?",
     "{} is what?",
+    "The name of {} is?",
     "The name of {} is",
     "What was {}?",
     "What are {}?",
     "Which one is {}?",
 ]
+_RELATIVES = {
+    "paternal grandfather": "father father",
+    "paternal grandmother": "father mother",
+    "maternal grandfather": "mother father",
+    "maternal grandmother": "mother mother",
+    "grandfather": "parent father",
+    "grandmother": "parent mother",
+    "grandchild": "child child",
+    "father-in-law": "spouse father",
+    "mother-in-law": "spouse mother",
+    "maternal uncle": "mother brother",
+    "paternal uncle": "father brother",
+    "maternal aunt": "mother sister",
+    "paternal aunt": "father sister",
+}
+KIN = set(" ".join(_RELATIVES.values()).split())
 _OPENINGS = ["Hi, ", "Quick question: ", "Remind me, ", "So ", "Please tell me: ", "OK, and "]
 _CLOSINGS = [" Thanks!", " please", " I forget.", " Answer briefly.", " Just the name."]
 _OTHER_FRAMES = [
@@ -123,13 +140,14 @@ class PlannerExamples:
 
     def sample(self) -> Example:
         makers = {
-            self._private: 36,
-            self._world: 16,
-            self._familiar: 20,
-            self._from_real_chain: 12,
-            self._from_written: 9,
-            self._from_simple_question: 4,
-            self._other: 7,
+            self._private: 28,
+            self._world: 15,
+            self._familiar: 15,
+            self._from_real_chain: 9,
+            self._from_written: 24,
+            self._relative: 1,
+            self._from_simple_question: 3,
+            self._other: 5,
         }
         example = self.draw.choices(list(makers), list(makers.values()))[0]()
         return self._as_typed(example)
@@ -141,7 +159,7 @@ class PlannerExamples:
         return self._ending_in(self.draw.choice(self.draw.private), VERBATIM)
 
     def _world(self) -> Example:
-        return self._ending_in(self.draw.choice(list(self.draw.world.values())), self._world_mode())
+        return self._ending_in(self.draw.choice(self.draw.public), self._world_mode())
 
     def _familiar(self) -> Example:
         chain = self.draw.choice(self._real).hops
@@ -248,10 +266,29 @@ class PlannerExamples:
     def _from_written(self) -> Example:
         draw = self.draw
         written = draw.choice(self._written)
-        if len(written.hops) < 4 and draw.chance(0.3):
+        if draw.chance(0.3):
+            lines = draw.with_other_words("\n".join([written.question, *written.hops]))
+            question, *hops = lines.split("\n")
+            written = Written(question, written.name, hops)
+        if len(written.hops) < 4 and draw.chance(0.25):
             return self._lengthened(written, [draw.choice(draw.private)], VERBATIM)
         name = written.name if draw.chance(0.4) else draw.subject(draw.choice(draw.private))
         return Example(VERBATIM, written.question, name, written.hops)
+
+    def _relative(self) -> Example:
+        """One word for two hops. A store may also hold it as one, so that reading is taught too."""
+        draw = self.draw
+        word, steps = draw.choice(list(_RELATIVES.items()))
+        hops = [f"Who is the {step} of {{x}}" for step in steps.split()]
+        phrase = draw.choice([f"the {word} of {{x}}", f"{{x}}'s {word}"])
+        hops = hops if draw.chance(0.8) else [f"Who is {phrase}"]
+        if draw.chance(0.6):
+            question = draw.choice(_FRAMES).format(phrase, lead="Who is")
+        else:
+            about_people = [r for r in draw.public if "person" in r.subject_kinds]
+            hops.append(draw.choice(draw.choice(about_people).asks))
+            question = hops[-1].replace(SLOT, phrase)
+        return Example(VERBATIM, question, draw.person(), hops)
 
     def _from_simple_question(self) -> Example:
         written = self.draw.choice(self.draw.corpora.named_asks)
@@ -262,7 +299,7 @@ class PlannerExamples:
         draw = self.draw
         if draw.chance(0.3):
             return Example(OTHER, draw.choice(self._others))
-        pool = draw.private if draw.chance(0.6) else list(draw.world.values())
+        pool = draw.private if draw.chance(0.6) else draw.public
         relation = draw.choice(pool)
         chain = [*self._chain_before(relation, draw.choice([0, 0, 1, 2]), False), relation]
         a, b = (

@@ -15,7 +15,7 @@ from langchain_pokemqa.encoders.plans import (
     pieces,
 )
 from langchain_pokemqa.text import FUNCTION_WORDS
-from langchain_pokemqa.training.planner_examples import Example
+from langchain_pokemqa.training.planner_examples import KIN, Example
 
 _LEAD = re.compile(
     r"(who|what)(?: is|'s) (?=the |\{x\}|\w+ \w+ )(?!\w+ing |in |on )", re.IGNORECASE
@@ -23,7 +23,7 @@ _LEAD = re.compile(
 
 
 def build_vocabulary(learned_questions: Iterable[str]) -> list[str]:
-    glue = [*sorted(FUNCTION_WORDS), "'s", "person", "one"]
+    glue = [*sorted(FUNCTION_WORDS), "'s", "person", "one", *sorted(KIN)]
     return [*CONTROLS, SLOT, *glue, *sorted(set(learned_questions))]
 
 

@@ -30,6 +30,8 @@ class Sampler(random.Random):
         self.domains = read_domains()
         self.world = {relation.wikidata_id: relation for relation in self.domains[WORLD].relations}
         self.private = [r for n, d in self.domains.items() if n != WORLD for r in d.relations]
+        self.public = list(self.world.values())
+        self.common = [r for r in self.public if len(corpora.asks[r.wikidata_id]) > 10]
         self.people = sorted(
             {
                 name
@@ -65,11 +67,9 @@ class Sampler(random.Random):
 
     def with_other_words(self, wording: str) -> str:
         """The same grammar on unfamiliar words, so that a model cannot lean on knowing them."""
-        return re.sub(
-            r"\b[a-z]{4,}\b",
-            lambda m: m[0] if m[0] in FUNCTION_WORDS or self.chance(0.5) else self.word(m[0]),
-            wording,
-        )
+        found = sorted(set(re.findall(r"\b[a-z]{4,}\b", wording)) - FUNCTION_WORDS)
+        others = {word: self.word(word) for word in found if self.chance(0.5)}
+        return re.sub(r"\w+", lambda match: others.get(match[0], match[0]), wording)
 
     def noun_phrase(self, noun: str) -> str:
         return self.choice(_NOUN_FRAMES).format(r=noun)
@@ -111,9 +111,9 @@ class Sampler(random.Random):
         word = self.choice(self.people).split()[1]
         return self.choice([f"{noun} {self.code()}", f"{word} {noun}", f"{noun} {word}"])
 
-    def name(self, domain: str, kind: str) -> str:
+    def name(self, domain: str, kind: str, typical: bool = False) -> str:
         listed = self.domains[domain].names.get(kind)
-        if listed and self.chance(0.9 if domain == WORLD else 0.5):
+        if listed and self.chance(0.9 if typical or domain == WORLD else 0.5):
             return self.choice(listed)
         if kind in PUBLIC_KINDS:
             return self.choice(self.corpora.objects[PUBLIC_KINDS[kind]])
@@ -123,15 +123,26 @@ class Sampler(random.Random):
         return self.choice(known.get(kind, self.public_names))
 
     def subject(self, relation: Relation) -> str:
+        if relation.domain == WORLD and "work" in relation.subject_kinds and self.chance(0.1):
+            return self.title()
         real = self.corpora.subjects.get(relation.wikidata_id)
         if real and self.chance(0.8 if len(real) > 30 else 0.3):
             return self.choice(real)
         return self.name(relation.domain, self.choice(relation.subject_kinds))
 
+    def title(self) -> str:
+        """A long name that reads like prose, as papers, songs and reports have."""
+        words = self.choice(self.corpora.prose).split()[: self.randint(3, 14)] or [self.word()]
+        return (
+            " ".join(word.capitalize() for word in words)
+            if self.chance(0.4)
+            else " ".join([words[0].capitalize(), *words[1:]])
+        )
+
     def answer(self, relation: Relation) -> str:
         if real := self.corpora.objects.get(relation.wikidata_id):
             return self.choice(real)
-        return self.name(relation.domain, self.choice(relation.answer_kinds))
+        return self.name(relation.domain, self.choice(relation.answer_kinds), typical=True)
 
     def described(self, relation: Relation) -> str:
         """The subject's slot with words that describe it but are not part of its name."""

@@ -95,7 +95,8 @@ def read_domains() -> dict[str, Domain]:
 
 def read_written_questions() -> list[Written]:
     written = []
-    for line in (FOLDER / "questions.txt").read_text("utf-8").splitlines():
+    texts = (path.read_text("utf-8") for path in sorted(FOLDER.glob("questions/*.txt")))
+    for line in "\n".join(texts).splitlines():
         question, _, plan = line.partition(" => ")
         if plan:
             name, *hops = _alternatives(plan)

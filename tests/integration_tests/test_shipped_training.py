@@ -62,7 +62,7 @@ def test_every_spelled_plan_reads_back_with_its_name_and_hops(data):
 
 def test_no_benchmark_domain_is_in_the_phrasebook():
     held_out = {path.stem for path in FOLDER.parents[2].glob("benchmarks/private_domains/*/*.json")}
-    assert len(held_out) == 9
+    assert len(held_out) == 17
     assert held_out.isdisjoint(read_domains())
 
 
