@@ -7,7 +7,7 @@ from itertools import pairwise
 from langchain_pokemqa.edits.edit import Edit
 from langchain_pokemqa.edits.ledger import Entry, Ledger
 from langchain_pokemqa.edits.planning import Plan, same_claim
-from langchain_pokemqa.edits.times import from_micros, to_micros
+from langchain_pokemqa.edits.times import ALWAYS, FOREVER, from_micros, to_micros, without
 from langchain_pokemqa.text import name_key
 
 
@@ -17,6 +17,12 @@ def exported(ledger: Ledger) -> list[Edit]:
     kept: list[Entry] = []
     for entries in ledger.topics.values():
         of_topic = [_as_exported(entry, now) for entry in entries if _is_exported(entry, now)]
+        for relation in {entry.relation for entry in entries if entry.multi}:
+            fact = [entry for entry in entries if entry.relation == relation and entry.spans]
+            rows = [entry for entry in of_topic if entry.relation == relation]
+            if not _replays(rows, fact, now):
+                of_topic = [entry for entry in of_topic if entry.relation != relation]
+                of_topic += _period_by_period([e for e in fact if _is_exported(e, now)])
         if of_topic:
             _inherit_aliases(of_topic, entries)
         kept += of_topic
@@ -34,6 +40,36 @@ def _as_exported(entry: Entry, now: int) -> Entry:
     end = entry.spans[-1][1]
     closed = {"valid_until": from_micros(end).isoformat()} if end <= now else {}
     return replace(entry, fields=entry.fields | closed)
+
+
+def _replays(rows: Sequence[Entry], fact: Sequence[Entry], now: int) -> bool:
+    """Whether an import of the rows gives each the periods that it has here."""
+    if all(e.multi and len(e.spans) == 1 and e.valid_from is None for e in fact):
+        return True
+    plan = Plan(Ledger())
+    plan.add([replace(row, spans=()) for row in rows])
+    replayed = {event["id"]: event["spans"] for event in plan.events()}
+    return all(
+        without(row.spans, ALWAYS, since) == without(replayed.get(row.id, ()), ALWAYS, since)
+        for row in rows
+        for since in [now if row.valid_from is None else ALWAYS]
+    )
+
+
+def _period_by_period(entries: Sequence[Entry]) -> list[Entry]:
+    """Rows that state their real periods and supersede nothing, so that their order is no matter."""
+    rows = []
+    for entry in entries:
+        for start, end in entry.spans:
+            fields = {n: v for n, v in entry.fields.items() if not n.startswith("valid_")}
+            for name, moment in (("valid_from", start), ("valid_until", end)):
+                if ALWAYS < moment < FOREVER:
+                    fields[name] = from_micros(moment).isoformat()
+            rivals = (span for other in entries if other is not entry for span in other.spans)
+            if not entry.multi and any(start < until and since < end for since, until in rivals):
+                fields["multi"] = True
+            rows.append(replace(entry, fields=fields))
+    return rows
 
 
 def _inherit_aliases(kept: Sequence[Entry], entries: Sequence[Entry]) -> None:

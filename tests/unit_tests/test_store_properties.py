@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -143,6 +143,30 @@ def test_dated_edits_never_overlap_and_a_retry_changes_nothing(edits):
         copy.add(store.export())
         for moment in (None, *MOMENTS[-3:]):
             assert values(copy.view(moment)) == values(store.view(moment))
+
+
+def with_or_without_multi(edit):
+    return st.sampled_from([edit, edit.model_copy(update={"multi": True})])
+
+
+def period(value, start, end, multi):
+    dates = [year and f"{year}-01-01" for year in (start, end)]
+    return fact(value, valid_from=dates[0], valid_until=dates[1], multi=multi)
+
+
+@settings(seeded, max_examples=40)
+@given(st.lists(dated.flatmap(with_or_without_multi), min_size=1, max_size=5))
+@example([period("A", None, None, False), *(period("B", 2900, None, m) for m in (False, True))])
+@example(
+    [period("C", 2010, 2920, True), period("A", 2000, 2920, False), period("B", 2000, 2010, False)]
+)
+def test_an_export_keeps_the_periods_of_single_and_multiple_values(edits):
+    with EditStore() as store:
+        store.add(edits)
+        copy = store.with_namespace("copy")
+        copy.add(store.export())
+        for moment in (None, *MOMENTS[-3:]):
+            assert sorted(values(copy.view(moment))) == sorted(values(store.view(moment)))
 
 
 awkward = st.sampled_from(
