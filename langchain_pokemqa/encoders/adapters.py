@@ -9,7 +9,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file
 from torch import nn
 
-from langchain_pokemqa.encoders.bert import best_device
+from langchain_pokemqa.encoders.bert import best_device, has_fast_bfloat16
 
 SHIPPED = Path(__file__).parent.parent / "weights"
 UP, DOWN = ".up", ".down"
@@ -29,4 +29,7 @@ def apply_adapter(network: nn.Module, path: Path) -> None:
             parameter.copy_(trained[name])
         elif name + UP in trained:
             parameter.addmm_(trained[name + UP], trained[name + DOWN])
-    network.to(best_device()).eval()
+    device = best_device()
+    # Both parts were trained in bfloat16, which runs up to four times as fast where a CPU has it.
+    is_halved = device.type == "cpu" and has_fast_bfloat16(device)
+    network.to(device, torch.bfloat16 if is_halved else torch.float32).eval()

@@ -46,7 +46,7 @@ def _beams(network: PlannerNetwork, sources: Sequence[Source]) -> tuple[Tensor, 
     memory = network.encode(*network.stack(sources, device))
     actions = torch.full((len(sources), 1, 1), BEGIN, device=device)
     scores = torch.zeros(len(sources), 1, device=device)
-    states = torch.zeros(len(sources), 1, network.bert.width, device=device)
+    states = memory.pointer_inputs.new_zeros(len(sources), 1, network.bert.width)
     for step in range(_MAX_ACTIONS):
         inputs = network.embed(actions[..., -1], memory).flatten(0, 1).unsqueeze(1)
         states = network.recurrence(inputs, states.flatten(0, 1)[None])[0].view_as(states)
