@@ -15,6 +15,7 @@ from langchain_pokemqa.schemas import Hop
 from langchain_pokemqa.scope import Match, ScopeDetector
 from langchain_pokemqa.scope.linking import whole_names
 from langchain_pokemqa.scope.masking import Text
+from langchain_pokemqa.scope.matching import CERTAIN, DOUBTFUL, log_odds
 from langchain_pokemqa.steps import Steps
 from langchain_pokemqa.text import name_key
 
@@ -23,7 +24,6 @@ from langchain_pokemqa.text import name_key
 _MOST_FOR_A_HOP = 2.5
 _MOST_FOR_A_PLAN = 8.0
 _FOR_THE_LINKED_ENTITY = 2.0
-_CERTAIN, _DOUBTFUL = 0.97, 0.2
 _EDITS_TRIED = 3
 _ANY_NAME = "Kestrel"
 
@@ -34,10 +34,6 @@ class _Path(NamedTuple):
     step: SubQuestion | None
     evidence: float = 0.0
     complete: bool = False
-
-
-def _log_odds(probability: float) -> float:
-    return math.log(probability) - math.log(max(1 - probability, 1e-6))
 
 
 def _plans(question: str, view: EditView) -> Plans:
@@ -114,13 +110,13 @@ class LocalDecomposer(Decomposer):
             if step not in self._options:
                 self._options[step] = list(self._edits_for(step, detector))
             for option, match in self._options[step]:
-                own = min(_log_odds(match.score) - _log_odds(detector.threshold), _MOST_FOR_A_HOP)
+                own = min(log_odds(match.score) - log_odds(detector.threshold), _MOST_FOR_A_HOP)
                 later = _Path(None, complete=len(wordings) == 1)
                 if match.answer:
                     later = self._path(wordings[1:], match.answer)
                 if own + later.evidence > best.evidence:
                     best = _Path(option, own + later.evidence, later.complete)
-                if match.score >= _CERTAIN:
+                if match.score >= CERTAIN:
                     break
         self._paths[wordings, subject] = best
         return best
@@ -134,7 +130,7 @@ class LocalDecomposer(Decomposer):
             left = [match for match in candidates if match.edit.id not in step.exclude]
             threshold = detector.threshold
             if not (chosen := detector.matcher.choose(left, threshold)):
-                threshold = min(threshold, _DOUBTFUL)
+                threshold = min(threshold, DOUBTFUL)
                 if not (chosen := detector.matcher.choose(left, threshold)):
                     return
             yield replace(step, threshold=threshold), chosen[0]

@@ -45,6 +45,7 @@ class Catalog(Ledger):
         """Held to read, so that a reader sees all of a commit or none of it."""
         self.alias_holders: dict[str, dict[Entry, None]] = {}
         self.by_object: dict[str, dict[str, dict[Entry, None]]] = {}
+        self.by_relation: dict[str, dict[Entry, None]] = {}
         self.names_by_word: dict[str, dict[str, None]] = {}
         self.sentences_by_word: dict[str, dict[str, None]] = {}
         self.arrivals: dict[str, list[Entry]] = {"triples": [], "sentences": []}
@@ -85,8 +86,10 @@ class Catalog(Ledger):
             _post(self.sentences_by_word, word_keys(entry.fields["statement"]), entry.id)
             return
         _post(self.names_by_word, entry.topic.split(), entry.topic)
+        relation = entry.relation
         by_relation = self.by_object.setdefault(name_key(entry.fields["object"]), {})
-        by_relation.setdefault(entry.relation, {})[entry] = None
+        for table in (by_relation, self.by_relation):
+            table.setdefault(relation, {})[entry] = None
         self._post_aliases(entry)
 
     def _post_aliases(self, entry: Entry) -> None:
@@ -117,6 +120,7 @@ class Catalog(Ledger):
             return
         target = name_key(entry.fields["object"])
         _unpost(self.by_object[target], [entry.relation], entry)
+        _unpost(self.by_relation, [entry.relation], entry)
         if not self.by_object[target]:
             del self.by_object[target]
         aliases = [name_key(alias) for alias in entry.fields.get("aliases", ())]

@@ -11,6 +11,8 @@ from langchain_pokemqa.edits.edit import Edit
 from langchain_pokemqa.edits.ledger import Entry
 from langchain_pokemqa.edits.vectors import VectorIndexes
 
+_SAMPLE = 32
+
 
 class _Postings(Collection[str]):
     """Membership and iteration are exact; the length also counts edits of other times."""
@@ -55,6 +57,20 @@ class EditView:
             found = [entry for entry in first if entry]
             rest = filter(None, chain.from_iterable(turns))
             return self._edits([*found, *islice(rest, max(limit - len(found), 0))])
+
+    def beside(self, edit: Edit) -> Sequence[Edit]:
+        """One triple of each other relation that the subjects with this edit's relation have."""
+        with self._catalog.lock:
+            holders = islice(
+                reversed(self._catalog.by_relation.get(edit.relation_key, {})), _SAMPLE
+            )
+            topics = dict.fromkeys([edit.subject_key, *(entry.topic for entry in holders)])
+            entries = (e for key in topics for e in self._catalog.topics.get(key, [])[-_SAMPLE:])
+            others: dict[str, Entry] = {}
+            for entry in self._in_force(entries):
+                others.setdefault(entry.relation, entry)
+            others.pop(edit.relation_key, None)
+            return self._edits(islice(others.values(), _SAMPLE))
 
     def names_with(self, word: str) -> Collection[str]:
         """The subject and alias keys with this word key. `len` is an upper bound, in O(1)."""

@@ -12,7 +12,7 @@ from langchain_pokemqa.encoders import SentenceEncoder
 from langchain_pokemqa.encoders.judge import Judge, Task, load_judge
 from langchain_pokemqa.scope.linking import find_mentions, same_name
 from langchain_pokemqa.scope.masking import Text, find_anchor, relation_pattern, with_answer
-from langchain_pokemqa.scope.matching import Match
+from langchain_pokemqa.scope.matching import CERTAIN, DOUBTFUL, Match, log_odds
 from langchain_pokemqa.text import FUNCTION_WORDS, name_key
 
 _MOST_SENTENCES_SCANNED = 400
@@ -21,6 +21,9 @@ _CLEARLY, _CLEARLY_NOT = 0.95, 0.015
 _SURE = 0.85
 _EQUIVALENT = 0.975
 _AS_GOOD = 0.1
+_ALIKE = 0.8
+_LAMBDA = 1.0
+_MOST_DOUBTED = 4
 
 
 class _Candidate(NamedTuple):
@@ -38,14 +41,17 @@ class AnchoredMatcher:
     def candidates(self, view: EditView, question: str, subject: str | None) -> list[Match]:
         text = Text(question)
         mentions = find_mentions(view, self.judge, text, subject)
-        matches = self._judged(
-            [
-                _Candidate(edit, text.masked(span), _pattern(edit))
-                for span, key in mentions
-                for edit in view.about(key)
-            ]
-            + (self._sentences(view, text) if view.has_sentences else [])
-        )
+        forwards = [
+            _Candidate(edit, text.masked(span), _pattern(edit))
+            for span, key in mentions
+            for edit in view.about(key)
+        ] + (self._sentences(view, text) if view.has_sentences else [])
+        matches = self._judged(forwards)
+        if all(match.score < CERTAIN for match in matches):
+            doubtful = sorted(zip(matches, forwards, strict=True), key=lambda pair: -pair[0].score)
+            for match, candidate in doubtful[:_MOST_DOUBTED]:
+                if match.score >= DOUBTFUL and match.edit.is_triple:
+                    match.score = self._against_neighbours(view, candidate.question, match)
         if any(match.score >= 0.5 for match in matches):
             return matches
         # "Which team owns billing?" may be stored as (Payments, owns, billing).
@@ -85,6 +91,26 @@ class AnchoredMatcher:
         scores.update(zip(shown, self.judge(Task.ANSWERS, list(shown.values())), strict=True))
         return [Match(c.edit, scores[c.question, c.fact], c.backwards) for c in candidates]
 
+    def _against_neighbours(self, view: EditView, question: str, match: Match) -> float:
+        """Lower the score if the store has a better word for what is asked, on other subjects.
+
+        Where clubs have a coach and a captain, a club with no coach must not offer its captain.
+        """
+        others = [_Candidate(edit, question, _pattern(edit)) for edit in view.beside(match.edit)]
+        for other in sorted(self._judged(others), key=lambda other: -other.score):
+            if other.score <= match.score:
+                break
+            if self._likeness(match.edit, other.edit) < _ALIKE:
+                lead = log_odds(other.score) - log_odds(match.score)
+                return 1 / (1 + math.exp(_LAMBDA * lead - log_odds(match.score)))
+        return match.score
+
+    def _likeness(self, one: Edit, other: Edit) -> float:
+        """The probability that two triples' relations mean the same."""
+        first, second = _pattern(one), _pattern(other)
+        both_ways = [(first, second), (second, first)]
+        return 1 if first == second else min(self.judge(Task.ANSWERS, both_ways))
+
     def _same_fact(self, best: Match, other: Match) -> bool:
         if not (best.edit.is_triple and other.edit.is_triple):
             return other.score >= best.score - _AS_GOOD
@@ -92,9 +118,7 @@ class AnchoredMatcher:
             return False
         if not best.backwards and best.edit.subject_key != other.edit.subject_key:
             return False
-        first, second = _pattern(best.edit), _pattern(other.edit)
-        both_ways = [(first, second), (second, first)]
-        return first == second or min(self.judge(Task.ANSWERS, both_ways)) >= _EQUIVALENT
+        return self._likeness(best.edit, other.edit) >= _EQUIVALENT
 
     def _sentences(self, view: EditView, question: Text) -> list[_Candidate]:
         found = self._word_matches(view, question)

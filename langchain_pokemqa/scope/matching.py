@@ -1,9 +1,17 @@
 """What a detector's configuration must provide."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from langchain_pokemqa.edits import Edit, EditView
+
+CERTAIN, DOUBTFUL = 0.97, 0.2
+"""A score between these is weighed against other evidence."""
+
+
+def log_odds(probability: float) -> float:
+    return math.log(probability) - math.log(max(1 - probability, 1e-6))
 
 
 @dataclass
