@@ -21,7 +21,7 @@ class Mention(NamedTuple):
 
 def same_name(judge: Judge, names: list[tuple[str, str]]) -> list[bool]:
     """For pairs of keys of which one holds the other, whether they name one entity."""
-    pairs = [(min(pair, key=len), max(pair, key=len)) for pair in names]
+    pairs = [(a, b) if len(a) <= len(b) else (b, a) for a, b in names]
     plausible = [pair for pair in pairs if pair[0] != pair[1] and _adds_only_words(*pair)]
     scores = dict(zip(plausible, judge(Task.SAME_NAME, plausible), strict=True))
     return [pair[0] == pair[1] or scores.get(pair, 0) >= _SAME_NAME for pair in pairs]

@@ -106,6 +106,12 @@ def test_an_ambiguous_short_name_finds_nothing():
     assert answers(detector, "Which club does Messi play for?") == []
 
 
+def test_a_name_of_the_same_length_is_another_name():
+    detector = detector_of(Edit(statement="Ostrow Ltd built Kiln 98."))
+    assert answers(detector, "Who built Kiln 98?") == ["Ostrow Ltd built Kiln 98."]
+    assert answers(detector, "Who built Kiln An?") == []
+
+
 def test_of_two_wordings_of_one_fact_the_newest_answers():
     detector = detector_of(triple("Acme", "CEO", "Ada"), triple("Acme", "chief executive", "Bo"))
     older = next(edit for edit in detector.store.list() if edit.object == "Ada")
