@@ -3,8 +3,6 @@
 import json
 import os
 import re
-import secrets
-import shutil
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import IO, Any
 
 import orjson
 
+from langchain_pokemqa.disk import replacing
 from langchain_pokemqa.edits import tables
 from langchain_pokemqa.edits.edit import Edit
 from langchain_pokemqa.edits.rows import COLUMNS, cells_of, edit_from_rewrite, edit_from_row
@@ -53,22 +52,11 @@ def write_edits(edits: Iterable[Edit], path: FilePath, format: str | None = None
     """Write a file that `read_edits` reads back. An existing one is replaced only on success."""
     path = Path(path).expanduser()
     format = checked_format(format or path.suffix)
-    target = path.resolve()
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
-        if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
-            with path.open("wb") as file:
-                return dump_edits(edits, file, format)
-        with draft.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
+        with replacing(path) as draft, draft.open("wb") as file:
             dump_edits(edits, file, format)
-        draft.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def dump_edits(edits: Iterable[Edit], file: IO[bytes], format: str) -> None:

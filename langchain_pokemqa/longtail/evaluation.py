@@ -19,8 +19,8 @@ from langchain_pokemqa.longtail.graph import KnowledgeGraph
 from langchain_pokemqa.longtail.index import PassageIndex
 from langchain_pokemqa.longtail.reading import read_answer
 from langchain_pokemqa.longtail.records import Question, write_rows
-from langchain_pokemqa.longtail.replies import RecordedModel, in_batches
 from langchain_pokemqa.longtail.retrievers import PassageRetriever
+from langchain_pokemqa.models.recorded import RecordedModel, in_batches
 from langchain_pokemqa.text import name_key
 
 CLOSED_BOOK, PASSAGE, GRAPH, ORACLE = "closed-book", "passage", "graph", "oracle (sees the answer)"

@@ -1,11 +1,10 @@
-"""Reading large, possibly compressed files in pieces, and writing files whole."""
+"""Reading large, possibly compressed files in pieces."""
 
 import bz2
 import codecs
 import gzip
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -91,15 +90,3 @@ def read_json(path: Path) -> Any:
         return orjson.loads(b"".join(chunk.data for chunk in read_chunks(path)))
     except orjson.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}).") from None
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only once it is complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{path.name}.part")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

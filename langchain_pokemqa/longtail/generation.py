@@ -8,7 +8,7 @@ from pathlib import Path
 from langchain_core.language_models import LanguageModelLike
 
 from langchain_pokemqa.longtail.records import Fact, Question, write_rows
-from langchain_pokemqa.longtail.replies import RecordedModel, in_batches
+from langchain_pokemqa.models.recorded import RecordedModel, in_batches
 from langchain_pokemqa.training.questions import Drafts, Triple, write_questions
 
 

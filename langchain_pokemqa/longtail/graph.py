@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
+from langchain_pokemqa.disk import replacing
 from langchain_pokemqa.errors import InputError
 from langchain_pokemqa.longtail.extra import require_extra
-from langchain_pokemqa.longtail.files import replacing
 from langchain_pokemqa.text import FUNCTION_WORDS, name_key, words
 
 _MAX_NAME_WORDS = 12

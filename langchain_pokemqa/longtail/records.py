@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
+from langchain_pokemqa.disk import replacing
 from langchain_pokemqa.errors import InputError
-from langchain_pokemqa.longtail.files import read_lines, replacing
+from langchain_pokemqa.longtail.files import read_lines
 from langchain_pokemqa.text import MAX_QUESTION_LENGTH
 
 Row = TypeVar("Row", bound=BaseModel)
@@ -44,9 +45,9 @@ class Question(Fact):
     answers: list[str] = Field(min_length=1)
 
 
-def read_rows(path: Path, kind: type[Row]) -> list[Row]:
+def read_rows(path: str | Path, kind: type[Row]) -> list[Row]:
     rows = []
-    for number, line in read_lines(path):
+    for number, line in read_lines(Path(path)):
         try:
             rows.append(kind.model_validate_json(line))
         except ValidationError as error:

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 import orjson
 
+from langchain_pokemqa.disk import discard_drafts, replacing
 from langchain_pokemqa.errors import InputError, StoreError
 from langchain_pokemqa.longtail.dump import ALIAS, DEGREE, DESCRIPTION, LABEL, dump_rows
 from langchain_pokemqa.longtail.files import (
@@ -24,7 +25,6 @@ from langchain_pokemqa.longtail.files import (
     content_suffix,
     read_chunks,
     read_json,
-    replacing,
 )
 from langchain_pokemqa.progress import progress
 from langchain_pokemqa.text import one_line
@@ -64,7 +64,11 @@ CREATE TEMP VIEW stated_degrees AS
 
 @contextmanager
 def database(folder: Path, file: Path | str = ":memory:") -> Iterator[duckdb.DuckDBPyConnection]:
-    """A connection that spills into the folder rather than outgrow its memory."""
+    """A connection that spills into the folder rather than outgrow its memory.
+
+    The caller holds the folder's lock.
+    """
+    discard_drafts(folder)
     with TemporaryDirectory(prefix="spill-", dir=folder) as spill:
         try:
             with duckdb.connect(file, config={"temp_directory": spill}) as db:

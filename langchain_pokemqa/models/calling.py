@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from langchain_core.language_models import LanguageModelLike
 from langchain_core.runnables import RunnableConfig, run_in_executor
@@ -38,13 +37,6 @@ class Model:
             return await run_in_executor(config, self.complete, prompt, config)
         with _as_provider_error():
             return await self._adapted.ainvoke(prompt, config)
-
-    def _unwrapped(self) -> Any:
-        """The model inside any `bind`, `with_retry` or `with_fallbacks`."""
-        llm: Any = self.llm
-        while (inner := vars(llm).get("bound") or vars(llm).get("runnable")) is not None:
-            llm = inner
-        return llm
 
 
 @contextmanager

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from langchain_core.language_models import LanguageModelLike
 
+from langchain_pokemqa.disk import replacing
 from langchain_pokemqa.edits import Edit, EditStore
-from langchain_pokemqa.longtail.files import replacing
-from langchain_pokemqa.longtail.replies import RecordedModel, in_batches
+from langchain_pokemqa.models.recorded import RecordedModel, in_batches
 from langchain_pokemqa.training.paper_examples import Examples, check_enough, read_examples
 from langchain_pokemqa.training.questions import Triple, write_questions
 

@@ -6,14 +6,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import orjson
 from langchain_core.language_models import LanguageModelLike
 from langchain_core.runnables import RunnableConfig
 
 from langchain_pokemqa.errors import InputError
-from langchain_pokemqa.models import Model, Prompt, Reply
+from langchain_pokemqa.models.calling import Model
+from langchain_pokemqa.models.prompts import Prompt, Reply
 from langchain_pokemqa.progress import progress
 
 Item = TypeVar("Item")
@@ -43,7 +44,7 @@ class RecordedModel(Model):
                 self._replies.update(orjson.loads(line))
 
     def complete(self, prompt: Prompt, config: RunnableConfig | None = None) -> Reply:
-        llm = self._unwrapped()
+        llm = _unwrapped(self.llm)
         names = [type(llm).__name__, *(str(getattr(llm, name, "")) for name in _NAMING_FIELDS)]
         key = sha256(orjson.dumps([names, prompt.as_text()])).hexdigest()[:32]
         if key in self._replies:
@@ -53,6 +54,13 @@ class RecordedModel(Model):
             self._replies[key] = reply.text
             file.write(b"\n" + orjson.dumps({key: reply.text}))
         return reply
+
+
+def _unwrapped(llm: Any) -> Any:
+    """The model inside any `bind`, `with_retry` or `with_fallbacks`."""
+    while (inner := vars(llm).get("bound") or vars(llm).get("runnable")) is not None:
+        llm = inner
+    return llm
 
 
 def in_batches(
