@@ -6,21 +6,21 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from langchain_pokemqa.cli.models import named_model
 from langchain_pokemqa.cli.options import (
     DEFAULT_STORE,
     BaseUrlOption,
+    HeaderOption,
     JsonOption,
     ModelOption,
     NamespaceOption,
     StoreOption,
 )
-from langchain_pokemqa.cli.output import print_json, printable, say
-from langchain_pokemqa.cli.stores import HeaderOption, open_store
+from langchain_pokemqa.cli.output import print_json, printable, say, warn
+from langchain_pokemqa.cli.stores import open_store
 from langchain_pokemqa.errors import InputError
 
 if TYPE_CHECKING:
-    from langchain_core.language_models import LanguageModelLike
-
     from langchain_pokemqa import PokeMQA
     from langchain_pokemqa.schemas import Hop
 
@@ -73,7 +73,7 @@ def ask(
         chain = PokeMQA(
             store=edits,
             detector=ScopeDetector.from_trained(edits, detector) if detector else None,
-            llm=_named_model(model, base_url),
+            llm=named_model(model, base_url),
             decomposer=decomposer,
             knowledge=knowledge,
             max_hops=max_hops,
@@ -94,7 +94,7 @@ def demo(
     from langchain_pokemqa import Edit, EditStore, PokeMQA
 
     store, edit = EditStore(), Edit(**_DEMO_EDIT)
-    chain = PokeMQA(llm=_named_model(model, base_url), store=store)
+    chain = PokeMQA(llm=named_model(model, base_url), store=store)
     if as_json:
         before = chain.invoke(_DEMO_QUESTION)
         store.add(edit)
@@ -113,13 +113,6 @@ def _quieten_libraries() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
 
 
-def _named_model(model: str | None, base_url: str | None) -> "LanguageModelLike | None":
-    """None leaves the chain to load its default, if a hop turns out to need it."""
-    from langchain_pokemqa.models import DEFAULT_MODEL, load_model
-
-    return load_model(model or DEFAULT_MODEL, base_url) if model or base_url else None
-
-
 def _draw(chain: "PokeMQA", request: dict[str, Any]) -> None:
     number = 0
     for chunk in chain.stream(request):
@@ -128,7 +121,7 @@ def _draw(chain: "PokeMQA", request: dict[str, Any]) -> None:
             say(f"{number}. {hop['question']}")
             typer.echo(f"   -> {printable(hop['answer'])}  {_source(hop)}")
     for warning in chunk["warnings"]:
-        typer.echo(f"Warning: {printable(warning)}", err=True)
+        warn(warning)
     if chunk["status"] == "answered":
         typer.secho(printable(f"Answer: {chunk['answer']}"), bold=True)
     else:

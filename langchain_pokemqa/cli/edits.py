@@ -8,9 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from langchain_pokemqa.cli.options import DEFAULT_STORE, JsonOption, NamespaceOption, StoreOption
+from langchain_pokemqa.cli.options import (
+    DEFAULT_STORE,
+    HeaderOption,
+    JsonOption,
+    NamespaceOption,
+    StoreOption,
+)
 from langchain_pokemqa.cli.output import counted, print_json, printable, say
-from langchain_pokemqa.cli.stores import HeaderOption, open_store
+from langchain_pokemqa.cli.stores import open_store
 from langchain_pokemqa.errors import InputError
 
 if TYPE_CHECKING:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from hashlib import file_digest, sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,13 +10,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from langchain_pokemqa.cli.models import named_model
 from langchain_pokemqa.cli.options import BaseUrlOption, JsonOption, ModelOption
-from langchain_pokemqa.cli.output import print_json, printable, say
+from langchain_pokemqa.cli.output import print_json, printable, say, warn
+from langchain_pokemqa.disk import digest
 from langchain_pokemqa.errors import InputError
 
 if TYPE_CHECKING:
-    from langchain_core.language_models import LanguageModelLike
-
     from langchain_pokemqa.longtail import EvaluationReport, PassageIndex
 
 app = typer.Typer(
@@ -83,7 +82,7 @@ def sample(
         skip_bad_lines=skip_bad_lines,
     )
     for warning in report.warnings:
-        typer.echo(f"Warning: {printable(warning)}", err=True)
+        warn(warning)
     if as_json:
         print_json(asdict(report))
         return
@@ -125,7 +124,7 @@ def generate(
     out = out / "questions.jsonl" if out.is_dir() or not out.suffix else out
     _refuse_overwriting(out, files)
     rows = [fact for file in files for fact in longtail.read_rows(file, longtail.Fact)[:limit]]
-    report = longtail.generate(rows, _load(model, base_url), out, batch_size=batch_size)
+    report = longtail.generate(rows, named_model(model, base_url), out, batch_size=batch_size)
     if as_json:
         written = len(report.questions)
         print_json({"out": str(out), "questions": written, "rejected": report.rejected})
@@ -179,7 +178,7 @@ def evaluate(
     out = out or questions.with_name(f"{questions.stem}-evaluation")
     report = longtail.evaluate(
         longtail.read_rows(questions, longtail.Question)[:limit],
-        _load(model, base_url),
+        named_model(model, base_url),
         out,
         graph=longtail.KnowledgeGraph(graph) if graph else None,
         index=_open_index(passages or [], index, encoder, out) if passages or index else None,
@@ -197,12 +196,6 @@ def evaluate(
         say(f"Wrote {len(report.missed):,} missed facts to {to_edits}.")
 
 
-def _load(model: str | None, base_url: str | None) -> "LanguageModelLike":
-    from langchain_pokemqa.models import DEFAULT_MODEL, load_model
-
-    return load_model(model or DEFAULT_MODEL, base_url)
-
-
 def _open_index(
     files: list[Path], folder: Path | None, encoder: str | None, out: Path
 ) -> "PassageIndex":
@@ -217,11 +210,7 @@ def _open_index(
         DPREncoder(*models) if kind == "dpr" else SentenceEncoder(encoder or DEFAULT_ENCODER)
     )
     if folder is None:  # Named after the files, so that an earlier run's passages are never found.
-        contents = sha256()
-        for path in sorted(files):
-            with path.open("rb") as file:
-                contents.update(file_digest(file, "sha256").digest())
-        folder = out / f"index-{contents.hexdigest()[:12]}"
+        folder = out / f"index-{digest(files)[:12]}"
     return PassageIndex.from_files(*files, path=folder, encoder=embeddings)
 
 

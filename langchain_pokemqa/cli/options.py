@@ -16,6 +16,14 @@ StoreOption = Annotated[
     ),
 ]
 NamespaceOption = Annotated[str, typer.Option("--namespace", help="The namespace in the store.")]
+HeaderOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--header",
+        metavar="'NAME: VALUE'",
+        help="For the Chroma server; repeatable. Or set POKEMQA_STORE_HEADERS, one a line.",
+    ),
+]
 ModelOption = Annotated[
     str | None,
     typer.Option(

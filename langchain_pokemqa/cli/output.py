@@ -19,6 +19,10 @@ def say(text: str) -> None:
     typer.echo(printable(text))
 
 
+def warn(text: str) -> None:
+    typer.echo(f"Warning: {printable(text)}", err=True)
+
+
 def print_json(data: object) -> None:
     typer.echo(json.dumps(data, indent=2))
 

@@ -2,23 +2,13 @@
 
 import os
 import re
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from langchain_pokemqa.errors import InputError
 
 if TYPE_CHECKING:
     from langchain_pokemqa.edits import EditStore
 
-HeaderOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--header",
-        metavar="'NAME: VALUE'",
-        help="For the Chroma server; repeatable. Or set POKEMQA_STORE_HEADERS, one a line.",
-    ),
-]
 _HEADER = re.compile(r"([\w-]+) *: *([ -~]+)", re.ASCII)
 
 

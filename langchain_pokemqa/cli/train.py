@@ -2,24 +2,23 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from langchain_pokemqa.cli.models import named_model
 from langchain_pokemqa.cli.options import (
     DEFAULT_STORE,
     BaseUrlOption,
+    HeaderOption,
     JsonOption,
     ModelOption,
     NamespaceOption,
     StoreOption,
 )
 from langchain_pokemqa.cli.output import counted, print_json, say
-from langchain_pokemqa.cli.stores import HeaderOption, open_store
+from langchain_pokemqa.cli.stores import open_store
 from langchain_pokemqa.errors import InputError
-
-if TYPE_CHECKING:
-    from langchain_pokemqa.training.paper_examples import Examples
 
 _FOR_PARTS = {"part", "data", "out", "max_steps", "batch_size", "as_json"}
 _FOR_STORES = {"store", "namespace", "header", "model", "base_url"}
@@ -82,6 +81,7 @@ def train(
 
     from langchain_pokemqa.training import paper_detector
     from langchain_pokemqa.training.paper_examples import read_examples
+    from langchain_pokemqa.training.store_examples import write_examples
 
     stages = [stage] if stage else list(Stage)
     settings = _given(encoder=encoder, max_steps=max_steps, batch_size=batch_size, rate=rate)
@@ -91,7 +91,9 @@ def train(
     if file:
         examples = read_examples(file)
     else:
-        examples = _from_store(store, namespace, header, model, base_url, out)
+        llm = named_model(model, base_url)
+        with open_store(store, namespace, header, read_only=True) as edits:
+            examples = write_examples(edits, llm, out)
     if unasked := sum(not questions for questions in examples.values()):
         typer.echo(f"Left out {counted(unasked, 'sentence')} without a question.", err=True)
     trainers = {
@@ -117,23 +119,6 @@ def _refuse(context: typer.Context, names: set[str], other: str) -> None:
         source = context.get_parameter_source(parameter.name or "")
         if parameter.name in names and source and source.name == "COMMANDLINE":
             raise InputError(f"{parameter.opts[0]} does not go with {other}; leave one out.")
-
-
-def _from_store(
-    store: str,
-    namespace: str,
-    header: list[str] | None,
-    model: str | None,
-    base_url: str | None,
-    out: Path,
-) -> "Examples":
-    from langchain_pokemqa.models import load_model
-    from langchain_pokemqa.training.store_examples import write_examples
-
-    if base_url and not model:
-        raise InputError("--base-url needs --model, such as openai:NAME.")
-    with open_store(store, namespace, header, read_only=True) as edits:
-        return write_examples(edits, load_model(model, base_url) if model else None, out)
 
 
 def _rebuild(part: Part, data: Path, out: Path, settings: dict[str, Any], as_json: bool) -> None:

@@ -25,9 +25,8 @@ class RunLog:
     def read(self, method: str) -> dict[int, Outcome]:
         path, outcomes = self._path(method), {}
         for line in path.read_bytes().splitlines() if path.exists() else ():
-            with suppress(
-                ValidationError
-            ):  # A killed run leaves half a line; that case runs again.
+            # A killed run leaves half a line; that case runs again.
+            with suppress(ValidationError):
                 outcome = Outcome.model_validate_json(line)
                 outcomes[outcome.case_id] = outcome
         return outcomes

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from hashlib import file_digest, sha256
 from importlib.resources import files
 from pathlib import Path
 from time import perf_counter
 from typing import Any, Literal
 
+from langchain_pokemqa.disk import digest
 from langchain_pokemqa.edits import EditStore
 from langchain_pokemqa.errors import InputError
 from langchain_pokemqa.evaluation.baselines import BASELINES
@@ -138,8 +138,4 @@ class Evaluation:
 
 
 def _digest(path: Path) -> str:
-    contents = sha256()
-    for member in [path] if path.is_file() else sorted(filter(Path.is_file, path.rglob("*"))):
-        with member.open("rb") as file:
-            contents.update(file_digest(file, "sha256").digest())
-    return contents.hexdigest()[:16]
+    return digest([path] if path.is_file() else filter(Path.is_file, path.rglob("*")))[:16]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from langchain_pokemqa.evaluation.scoring import contains_answer
 from langchain_pokemqa.models import Model, Prompt
@@ -70,7 +71,7 @@ def write_questions(model: Model, fact: Triple | str, count: int = 1, retries: i
     if isinstance(fact, str):
         instructions, request = _SENTENCE_INSTRUCTIONS, f"Sentence: {one_line(fact)}"
         examples = [(f"Sentence: {text}", question) for text, question in _SENTENCE_EXAMPLES]
-        check = lambda question: sentence_question_fault(question, fact)  # noqa: E731
+        check = partial(sentence_question_fault, sentence=fact)
     else:
         instructions = _TRIPLE_INSTRUCTIONS
         request = _request(fact)
@@ -79,7 +80,7 @@ def write_questions(model: Model, fact: Triple | str, count: int = 1, retries: i
             for text, kind, question in _TRIPLE_EXAMPLES
             for subject, relation, answer in [text.split(" | ")]
         ]
-        check = lambda question: question_fault(question, fact, same_words=count == 1)  # noqa: E731
+        check = partial(question_fault, triple=fact, same_words=count == 1)
     drafts = Drafts()
     for _ in range(count + retries):
         prompt = Prompt(

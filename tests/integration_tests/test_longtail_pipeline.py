@@ -4,6 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from langchain_pokemqa.cli import longtail as cli
+from langchain_pokemqa.disk import replacing
 from langchain_pokemqa.edits import EditStore
 from langchain_pokemqa.edits.files import read_edits
 from langchain_pokemqa.errors import InputError, ProviderError
@@ -47,7 +48,7 @@ def test_generation_resumes_after_a_failure(tmp_path):
     generate(FACTS, llm, out, batch_size=2)
     assert not any(f"Mill {number}" in request for request in requests for number in range(4))
     expected = [f"What is the owner of Mill {number}?" for number in range(6)]
-    assert [row.question for row in read_rows(out, Question)] == expected
+    assert [row.question for row in read_rows(str(out), Question)] == expected
 
 
 def test_rejections_are_counted(tmp_path):
@@ -78,6 +79,16 @@ def test_error_kinds(tmp_path, reply, error):
     )
     llm, graph = scripted_model(lambda _: reply)[0], KnowledgeGraph(tmp_path / "out")
     assert evaluate([asked], llm, tmp_path, graph=graph).outcomes[0].error == error
+
+
+def test_a_graph_opens_after_a_killed_build(tmp_path):
+    sample_table(tmp_path, ["orla P17 vesk"], {"orla": "Port Orla", "vesk": "Vesk"})
+    KnowledgeGraph(tmp_path / "out")
+    [tables] = (tmp_path / "out/graph").glob("*.duckdb")
+    never_finished = replacing(tables)
+    draft = tables.replace(never_finished.__enter__())
+    assert KnowledgeGraph(tmp_path / "out").find("Where is Port Orla?") == ["orla"]
+    assert not draft.exists()
 
 
 def test_a_withheld_passage_costs_no_call_and_does_no_harm(tmp_path):
@@ -122,7 +133,7 @@ def test_from_a_graph_to_edits_on_the_command_line(tmp_path, monkeypatch):
         return "Ines Roe" if "Ines Roe" in request else "Nobody"
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli, "_load", lambda *_: scripted_model(reply)[0])
+    monkeypatch.setattr(cli, "named_model", lambda *_: scripted_model(reply)[0])
     labels = {"mill": "Orla Mill", "hub": "Vesk Mill", "roe": "Ines Roe", "P1": "owner"}
     sample_table(tmp_path, ["mill P1 roe", "hub P1 roe", "hub P2 a", "hub P2 b"], labels)
     (tmp_path / "p.jsonl").write_text('{"title": "Orla Mill", "text": "Ines Roe owns the mill."}')
