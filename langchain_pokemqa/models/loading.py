@@ -24,7 +24,7 @@ def load_model(
     if base_url:
         options["base_url"] = base_url
         if provider.startswith("openai") and "OPENAI_API_KEY" not in os.environ:
-            options["api_key"] = "unused"
+            options.setdefault("api_key", "unused")
     try:
         if provider in ("huggingface", "huggingface-completion"):
             return _load_local(model, chat=provider == "huggingface")

@@ -88,6 +88,12 @@ def test_a_completion_model_that_is_not_streamed_counts_exactly(server, ask):
     assert (reply.input_tokens, reply.output_tokens) == (len(server.requests[0].prompt.split()), 2)
 
 
+def test_a_key_given_with_a_base_url_is_sent(server, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    Model(load_model("openai:m", server.url, api_key=API_KEY)).complete(PROMPT)
+    assert f"Bearer {API_KEY}" in server.requests[0].headers.values()
+
+
 def test_a_server_named_in_the_environment_gets_the_cap_that_it_knows(server, monkeypatch):
     for name, value in server.environment.items():
         monkeypatch.setenv(name, value)
