@@ -3,13 +3,13 @@
 import socket
 import subprocess
 import sys
-import threading
 import time
 from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import requests
+
+from tests.support.loopback import Handler, LoopbackServer
 
 
 class ChromaServer:
@@ -46,28 +46,19 @@ def guarded(url, token):
     """Yield the URL of a proxy for `url`, and the list of the paths that it lets through."""
     paths = []
 
-    class Proxy(BaseHTTPRequestHandler):
+    class Proxy(Handler):
         def forward(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            body = self.read_body()
             status, content = 401, b"Unauthorized"
             if self.headers.get("Authorization") == f"Bearer {token}":
                 paths.append(self.path)
                 headers = {"Content-Type": "application/json"}
                 reply = requests.request(self.command, url + self.path, data=body, headers=headers)
                 status, content = reply.status_code, reply.content
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
+            self.send_head(status, {"Content-Length": len(content)})
             self.wfile.write(content)
 
         do_GET = do_POST = do_DELETE = forward
 
-        def log_message(self, *arguments):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
-        threading.Thread(target=proxy.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{proxy.server_port}", paths
-        finally:
-            proxy.shutdown()
+    with LoopbackServer(Proxy) as proxy:
+        yield proxy.url, paths

@@ -16,9 +16,10 @@ import threading
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from uuid import uuid4
+
+from tests.support.loopback import Handler, LoopbackServer
 
 API_KEY = "sk-loopback-secret"
 
@@ -76,9 +77,7 @@ def _error(message, **details):
     return {"error": {"message": message, "type": "invalid_request_error", **details}}
 
 
-class OpenAIServer(ThreadingHTTPServer):
-    request_queue_size = 256
-
+class OpenAIServer(LoopbackServer):
     def __init__(
         self,
         script="unknown",
@@ -90,23 +89,11 @@ class OpenAIServer(ThreadingHTTPServer):
         echoes=False,  # The reply begins with the prompt.
         hidden_thoughts=0,  # Tokens that count against the cap and are never shown.
     ):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        super().__init__(_Handler, "/v1")
         self.script, self.delay, self.token_delay = script, delay, token_delay
         self.rejects, self.ignores = rejects, ignores
         self.echoes, self.hidden_thoughts = echoes, hidden_thoughts
-        self.requests, self.queue, self.faults, self.outage = [], deque(), deque(), None
-        self.busy = self.most_at_once = 0
-        self.lock, self.stopping = threading.Lock(), threading.Event()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.stopping.set()
-        self.shutdown()
-        self.server_close()
+        self.queue = deque()
 
     @property
     def environment(self):
@@ -154,22 +141,13 @@ class OpenAIServer(ThreadingHTTPServer):
         return None
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
+class _Handler(Handler):
     def do_POST(self):
         server = self.server
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.read_body())
         request = Request(body, dict(self.headers))
-        with server.lock:
-            server.requests.append(request)
-            fault = server.faults.popleft() if server.faults else server.outage
-            server.busy += 1
-            server.most_at_once = max(server.most_at_once, server.busy)
-        server.stopping.wait(server.delay)
-        with server.lock:
-            server.busy -= 1
+        fault = server.receive(request)
+        server.hold(server.delay)
         fault = fault or server.refusal(self.path, body) or Fault()
         with suppress(ConnectionError):
             if fault.status == 200 and fault.body is None:
@@ -213,11 +191,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self, request, events, cut_short):
         self.close_connection = True
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.send_header("Transfer-Encoding", "chunked")
-        self.send_header("Connection", "close")
-        self.end_headers()
+        headers = {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"}
+        self.send_head(200, headers | {"Connection": "close"})
         for event in events[: len(events) // 2] if cut_short else events:
             data = f"data: {event}\n\n".encode()
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
@@ -228,14 +203,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, fault, reply):
         body = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
-        self.send_response(fault.status)
         headers = {"Content-Type": "application/json", "Content-Length": len(body)}
-        for name, value in (headers | fault.headers).items():
-            self.send_header(name, value)
-        self.end_headers()
+        self.send_head(fault.status, headers | fault.headers)
         if fault.cut_short:
             body, self.close_connection = body[: len(body) // 2], True
         self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass

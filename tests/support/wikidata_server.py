@@ -11,13 +11,12 @@ The records below are written for tests; only the best-known ids are Wikidata's 
 import gzip
 import json
 import re
-import threading
-from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlsplit
+
+from tests.support.loopback import Handler, LoopbackServer
 
 
 @dataclass
@@ -65,14 +64,10 @@ def _terms(texts, languages):
     return {code: {"language": code, "value": text} for code, text in wanted.items()} or []
 
 
-class WikidataServer(ThreadingHTTPServer):
+class WikidataServer(LoopbackServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/w/api.php"
+        super().__init__(_Handler, "/w/api.php")
         self.items, self.redirects, self.articles = {}, {}, {}
-        self.requests, self.faults, self.outage = [], deque(), None
-        self.busy = self.most_at_once = 0
-        self.lock, self.stopping = threading.Lock(), threading.Event()
         self.add("Q5", "human", "any member of Homo sapiens")
         self.add("Q515", "city", "large human settlement")
         self.add("Q634", "planet", "body that orbits a star")
@@ -86,15 +81,6 @@ class WikidataServer(ThreadingHTTPServer):
         self.add("Q308", "Mercury", "smallest planet, closest to the Sun", P31=["Q634"])
         self.add("Q925", "mercury", "toxic metal, a liquid chemical element", P31=["Q11344"])
         self.articles |= {"Lionel Messi": "Q615", "Lisbon": "Q597"}
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.stopping.set()
-        self.shutdown()
-        self.server_close()
 
     def add(self, id_, label, description="", aliases=(), **claims):
         """`label` is English text or a map by language; claims list ids or `statement`s."""
@@ -158,21 +144,12 @@ class WikidataServer(ThreadingHTTPServer):
         return {"id": id_, "type": "item", **redirect, **entity}
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
+class _Handler(Handler):
     def do_GET(self):
         server, query = self.server, dict(parse_qsl(urlsplit(self.path).query))
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        with server.lock:
-            server.requests.append(Request(query, dict(self.headers)))
-            fault = server.faults.popleft() if server.faults else server.outage or Fault()
-            server.busy += 1
-            server.most_at_once = max(server.most_at_once, server.busy)
-        server.stopping.wait(fault.delay)
-        with server.lock:
-            server.busy -= 1
+        self.read_body()
+        fault = server.receive(Request(query, dict(self.headers))) or Fault()
+        server.hold(fault.delay)
         right = fault.body is None and fault.status == 200
         with suppress(ConnectionError):
             self._send(fault, server.answer(query) if right else fault.body)
@@ -181,16 +158,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, fault, reply):
         body = gzip.compress(reply if isinstance(reply, bytes) else json.dumps(reply).encode(), 1)
-        self.send_response(fault.status)
-        headers = {"Content-Encoding": "gzip", "Content-Length": len(body), **fault.headers}
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
+        headers = {"Content-Encoding": "gzip", "Content-Length": len(body)}
+        self.send_head(fault.status, headers | fault.headers)
         if fault.cut_short:
             body, self.close_connection = body[: len(body) // 2], True
         for part in [bytes([byte]) for byte in body] if fault.drip else [body]:
             self.wfile.write(part)
             self.server.stopping.wait(fault.drip)
-
-    def log_message(self, *_):
-        pass
