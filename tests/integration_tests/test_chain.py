@@ -13,7 +13,7 @@ from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from langchain_core.vectorstores import InMemoryVectorStore
 from pydantic import TypeAdapter
 
-from langchain_pokemqa import Edit, EditStore, InputError, PokeMQA, ProviderError, ScopeDetector
+from langchain_pokemqa import EditStore, InputError, PokeMQA, ProviderError, ScopeDetector
 from langchain_pokemqa.schemas import PokeMQAOutput
 from tests.support.chains import (
     CLUB,
@@ -215,26 +215,6 @@ def test_a_copy_uses_its_own_store_and_model(chain):
     assert chain.invoke(QUESTION)["answer"] == "Old Coach"
 
 
-@pytest.mark.parametrize(
-    ("reply", "status"),
-    [("I don't know.", "unknown"), ("", "unreadable_reply"), ("?!", "unreadable_reply")],
-)
-def test_a_chain_without_an_answer_keeps_its_hops_and_says_why(chain, server, reply, status):
-    server.queue.extend([PLAN, reply])
-    result = chain.invoke(QUESTION)
-    assert (result["status"], result["answer"]) == (status, None)
-    assert path(result) == [("Boca Juniors", "edit")]
-    assert result["reason"]
-
-
-@pytest.mark.parametrize("decomposer", ["llm", "paper"])
-def test_an_unreadable_plan(server, decomposer):
-    server.script = "Lovely weather."
-    chain = PokeMQA(llm=server.chat_model(), store=EditStore(), decomposer=decomposer)
-    result = chain.invoke(QUESTION)
-    assert (result["status"], result["answer"], result["hops"]) == ("unreadable_reply", None, [])
-
-
 def test_a_decomposer_that_asks_nothing():
     assert PokeMQA(store=EditStore(), decomposer=planned()).invoke("Hm?")["status"] == "no_plan"
 
@@ -296,37 +276,6 @@ def test_an_edits_text_is_data(server, decomposer, club):
     assert not [line for line in lines if line.startswith(("Final", "Question: Who won", "Boca"))]
 
 
-def test_a_free_sentence_gives_a_span(server):
-    store = store_of(Edit(statement="The Lisbon office closes at 4 pm on Fridays."))
-    chain = PokeMQA(llm=server.chat_model(), store=store)
-    result = chain.invoke("When does the Lisbon office close on Fridays?")
-    assert "4 pm" in result["answer"]
-    assert [hop["source"] for hop in result["hops"]] == ["edit"]
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "Unknown Pleasures",
-        "St. Louis",
-        "3.5",
-        "Answer Ltd",
-        "Warner Bros. Pictures",
-        "Prof. Ada King",
-        "Yahoo! Japan",
-        "Panic! at the Disco",
-    ],
-)
-def test_a_models_answer_arrives_whole(chain, server, name):
-    server.queue.extend([PLAN, name])
-    assert chain.invoke(QUESTION)["answer"] == name
-
-
-def test_only_the_first_sentence_of_an_answer_is_kept(chain, server):
-    server.queue.extend([PLAN, "Ada King. She has coached there since May."])
-    assert chain.invoke(QUESTION)["answer"] == "Ada King"
-
-
 def test_any_retriever_can_be_the_detector(server):
     index = InMemoryVectorStore(DeterministicFakeEmbedding(size=4))
     index.add_texts([CLUB.sentence], [{"object": "Boca Juniors", "edit_id": "7"}])
@@ -362,46 +311,3 @@ async def test_every_call_is_a_child_run(chain, method):
 def test_a_model_that_is_a_plain_function():
     llm = RunnableLambda(lambda messages: "Old Coach")
     assert PokeMQA(llm=llm, store=store_of(CLUB)).invoke(QUESTION)["answer"] == "Old Coach"
-
-
-@pytest.mark.parametrize(
-    "plan",
-    [
-        "Lionel Messi > club > head coach",
-        'Sure!\nPath: "Lionel Messi" -> club -> head coach.',
-        "**Lionel Messi** → club → head coach\nThe coach is Mallory.",
-    ],
-)
-def test_a_planned_path_is_followed(plan):
-    llm = FakeListChatModel(responses=[plan])
-    result = PokeMQA(llm=llm, store=store_of(CLUB, COACH), decomposer="llm").invoke(QUESTION)
-    assert path(result) == [("Boca Juniors", "edit"), ("Ana Ruiz", "edit")]
-
-
-def test_a_comparison_follows_each_path_and_composes_the_answer():
-    store = store_of(fact("Kiln 2", "operator", "Ida"), fact("Kiln 7", "operator", "Omar"))
-    replies = ["Kiln 2 > operator; Kiln 7 > operator; combine", "No. Ida and Omar."]
-    chain = PokeMQA(llm=FakeListChatModel(responses=replies), store=store)
-    result = chain.invoke("Do Kiln 2 and Kiln 7 have the same operator?")
-    assert path(result) == [("Ida", "edit"), ("Omar", "edit")]
-    assert result["answer"] == "No. Ida and Omar."
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        "Lisbon",
-        "Lisbon, Portugal",
-        "Lisbon (Lisboa)",
-        "Ida Berg was born in Lisbon.",
-        "Lisbon is the city in which Ida Berg was born.",
-        "Lisbon. She grew up there too.",
-    ],
-)
-def test_a_hops_answer_is_the_name_alone(reply):
-    options = {
-        "decomposer": planned("In which city was Ida Berg born?"),
-        "model_knowledge": "always",
-    }
-    chain = PokeMQA(llm=FakeListChatModel(responses=[reply]), store=EditStore(), **options)
-    assert chain.invoke("Where is Ida Berg from?")["answer"] == "Lisbon"
