@@ -49,9 +49,12 @@ def _load_local(model: str, *, chat: bool) -> BaseLanguageModel[Any]:
     from langchain_huggingface import ChatHuggingFace, HuggingFacePipeline
     from transformers import pipeline
 
+    from langchain_pokemqa.models.prefixes import reuse_prefixes
+
     device = 0 if torch.cuda.is_available() else -1
     with no_loading_bar():
         generator = pipeline("text-generation", model, device=device)
+    reuse_prefixes(generator.model)
     llm = HuggingFacePipeline(pipeline=generator, model_id=model)
     if not chat or generator.tokenizer is None or not generator.tokenizer.chat_template:
         return llm
