@@ -40,10 +40,13 @@ def _plans(question: str, view: EditView) -> Plans:
     """A stored name that reads like part of the question is planned around, as one word."""
     plans, text = load_planner().plan(question), Text(question)
     mentions = whole_names(view, load_judge(), text, None)
-    span = next((span for span, key in mentions if " " in key and view.about(key)), None)
+    span, key = next((m for m in mentions if " " in m.key and view.about(m.key)), (None, ""))
     if span is None:
         return plans
     start, end = text.words[span.start].start, text.words[span.end - 1].end
+    stored = view.about(key)[0].subject or ""
+    if question.startswith(stored, start):  # with any closing bracket or mark of its own
+        end = max(end, start + len(stored))
     if plans.mention and name_key(question[slice(*plans.mention)]) == name_key(text[span]):
         return plans
     masked = load_planner().plan(question[:start] + _ANY_NAME + question[end:])

@@ -33,6 +33,9 @@ class Memory(NamedTuple):
     pointer_inputs: Tensor
     pointable: Tensor
 
+    def of(self, rows: Tensor) -> "Memory":
+        return Memory([both[:, rows] for both in self.attended], *(each[rows] for each in self[1:]))
+
 
 class _Block(nn.Module):
     def __init__(self, width: int) -> None:

@@ -1,10 +1,10 @@
 """Beam search over the planner's actions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
-from torch import Tensor
 
 from langchain_pokemqa.encoders.planner_network import IMPOSSIBLE, PlannerNetwork, Source
 from langchain_pokemqa.encoders.plans import (
@@ -24,7 +24,7 @@ _BEAMS = 8
 _MAX_ACTIONS = 96
 _WIDEST_GAP = 10.0
 _LEAST_FOR_COPYING = -3.0  # the question's own words always stay in the running
-_BATCH = 32
+_BATCH = 64
 
 
 @torch.inference_mode()
@@ -34,19 +34,19 @@ def search(network: PlannerNetwork, questions: Sequence[str]) -> list[Plans]:
     sources.sort(key=lambda item: len(item[1].ids))
     for start in range(0, len(sources), _BATCH):
         indexes, batch = zip(*sources[start : start + _BATCH], strict=True)
-        found = zip(*(tensor.tolist() for tensor in _beams(network, batch)), strict=True)
-        for index, (modes, scores, actions) in zip(indexes, found, strict=True):
-            results[index] = _plans(questions[index], network.vocabulary, modes, scores, actions)
+        for row, *found in _beams(network, batch):
+            results[indexes[row]] = _plans(questions[indexes[row]], network.vocabulary, *found)
     return results
 
 
-def _beams(network: PlannerNetwork, sources: Sequence[Source]) -> tuple[Tensor, Tensor, Tensor]:
-    """Each question's log-probabilities of the modes, and its beams' scores and actions."""
+def _beams(network: PlannerNetwork, sources: Sequence[Source]) -> Iterator[tuple[Any, ...]]:
+    """As each question ends: its row, the modes' log-probabilities, the beams' scores and actions."""
     device = network.bert.device
     memory = network.encode(*network.stack(sources, device))
     actions = torch.full((len(sources), 1, 1), BEGIN, device=device)
     scores = torch.zeros(len(sources), 1, device=device)
     states = memory.pointer_inputs.new_zeros(len(sources), 1, network.bert.width)
+    rows = torch.arange(len(sources), device=device)
     for step in range(_MAX_ACTIONS):
         inputs = network.embed(actions[..., -1], memory).flatten(0, 1).unsqueeze(1)
         states = network.recurrence(inputs, states.flatten(0, 1)[None])[0].view_as(states)
@@ -68,9 +68,15 @@ def _beams(network: PlannerNetwork, sources: Sequence[Source]) -> tuple[Tensor, 
         latest = chosen % options.shape[-1]
         actions = torch.cat([actions.take_along_dim(parents, 1), latest.unsqueeze(-1)], -1)
         states = states.take_along_dim(parents, 1)
-        if ((latest == END) | (scores < scores[:, :1] - _WIDEST_GAP)).all():
-            break
-    return modes, scores, actions
+        done = ((latest == END) | (scores < scores[:, :1] - _WIDEST_GAP)).all(1)
+        done |= step == _MAX_ACTIONS - 1
+        if done.any():
+            found = (rows, modes, scores, actions)
+            yield from zip(*(each[done].tolist() for each in found), strict=True)
+            if done.all():
+                return
+            rows, modes, scores, actions, states = (each[~done] for each in (*found, states))
+            memory = memory.of(~done)
 
 
 def _plans(
