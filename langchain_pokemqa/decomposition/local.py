@@ -17,7 +17,7 @@ from langchain_pokemqa.scope.linking import whole_names
 from langchain_pokemqa.scope.masking import Text
 from langchain_pokemqa.scope.matching import CERTAIN, DOUBTFUL, log_odds
 from langchain_pokemqa.steps import Steps
-from langchain_pokemqa.text import name_key
+from langchain_pokemqa.text import FUNCTION_WORDS, name_key, word_keys
 
 # Evidence is in log-odds, and is added to a plan's log-probability. It is bounded, so the store
 # tips the balance between readings that the question allows, and raises none that it does not.
@@ -34,6 +34,18 @@ class _Path(NamedTuple):
     step: SubQuestion | None
     evidence: float = 0.0
     complete: bool = False
+
+
+def _contradicts(plan: Plan, first: Plan, said: set[str]) -> bool:
+    """Whether the plan swaps a hop that the question spells out for one that it does not."""
+
+    def is_said(hop: tuple[str, str]) -> bool:
+        return set(word_keys(" ".join(hop))) - FUNCTION_WORDS <= said
+
+    pairs = zip(reversed(plan.hops), reversed(first.hops), strict=False)
+    return any(is_said(likeliest) and not is_said(hop) for hop, likeliest in pairs) and (
+        len(plan.hops) == len(first.hops)
+    )
 
 
 def _plans(question: str, view: EditView) -> Plans:
@@ -63,6 +75,8 @@ class LocalDecomposer(Decomposer):
     def __init__(self, inquiry: Inquiry) -> None:
         super().__init__(inquiry)
         self.plans = _plans(inquiry.question, inquiry.view)
+        said, first = set(word_keys(inquiry.question)), self.plans.candidates[:1]
+        self._readings = [p for p in self.plans.candidates if not _contradicts(p, *first, said)]
         self._options: dict[SubQuestion, list[tuple[SubQuestion, Match]]] = {}
         self._paths: dict[tuple[object, ...], _Path] = {}
 
@@ -82,7 +96,7 @@ class LocalDecomposer(Decomposer):
 
     def _best(self, hops: Sequence[Hop]) -> tuple[Plan, _Path]:
         best, best_rank = None, -math.inf
-        for plan in self.plans.candidates:
+        for plan in self._readings:
             subjects = [self._mention(plan), *(hop["answer"] for hop in hops)]
             asked = [s.join(wording) for s, wording in zip(subjects, plan.hops, strict=False)]
             linked = name_key(subjects[0]) == name_key(self.inquiry.entity_mention)

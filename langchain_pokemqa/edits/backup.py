@@ -57,7 +57,7 @@ def _replays(rows: Sequence[Entry], fact: Sequence[Entry], now: int) -> bool:
 
 
 def _period_by_period(entries: Sequence[Entry]) -> list[Entry]:
-    """Rows that state their real periods and supersede nothing, so that their order is no matter."""
+    """Rows that state their real periods and supersede nothing, in whichever order."""
     rows = []
     for entry in entries:
         for start, end in entry.spans:

@@ -40,7 +40,7 @@ def search(network: PlannerNetwork, questions: Sequence[str]) -> list[Plans]:
 
 
 def _beams(network: PlannerNetwork, sources: Sequence[Source]) -> Iterator[tuple[Any, ...]]:
-    """As each question ends: its row, the modes' log-probabilities, the beams' scores and actions."""
+    """As each question ends: its row, its modes' log-probabilities, scores and actions."""
     device = network.bert.device
     memory = network.encode(*network.stack(sources, device))
     actions = torch.full((len(sources), 1, 1), BEGIN, device=device)

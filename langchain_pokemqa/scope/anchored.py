@@ -12,17 +12,18 @@ from langchain_pokemqa.encoders import SentenceEncoder
 from langchain_pokemqa.encoders.judge import Judge, Task, load_judge
 from langchain_pokemqa.scope.linking import find_mentions, same_name
 from langchain_pokemqa.scope.masking import Text, find_anchor, relation_pattern, with_answer
-from langchain_pokemqa.scope.matching import CERTAIN, DOUBTFUL, Match, log_odds
-from langchain_pokemqa.text import FUNCTION_WORDS, name_key
+from langchain_pokemqa.scope.matching import CERTAIN, DOUBTFUL, Match, log_odds, shifted
+from langchain_pokemqa.text import FUNCTION_WORDS, name_key, word_keys
 
 _MOST_SENTENCES_SCANNED = 400
 _MOST_SENTENCES_JUDGED = 8
 _CLEARLY, _CLEARLY_NOT = 0.95, 0.015
 _SURE = 0.85
-_EQUIVALENT = 0.975
+_EQUIVALENT, _NEARLY_EQUIVALENT = 0.975, 0.9
 _AS_GOOD = 0.1
 _ALIKE = 0.8
-_LAMBDA = 1.0
+# Sentences are worded more loosely than relations, and are judged more leniently; in log-odds.
+_FOR_A_SENTENCE = 1.0
 _MOST_DOUBTED = 4
 
 
@@ -86,10 +87,16 @@ class AnchoredMatcher:
         shown = {
             (question, fact): (question, with_answer(fact, match.answer))
             for (question, fact), match in wordings.items()
-            if match.answer and _CLEARLY_NOT < scores[question, fact] < _CLEARLY
+            if match.answer
+            and scores[question, fact] < _CLEARLY
+            and (scores[question, fact] > _CLEARLY_NOT or _names_its_kind(question, match.answer))
         }
         scores.update(zip(shown, self.judge(Task.ANSWERS, list(shown.values())), strict=True))
-        return [Match(c.edit, scores[c.question, c.fact], c.backwards) for c in candidates]
+        return [
+            Match(c.edit, shifted(scores[c.question, c.fact], leniency), c.backwards)
+            for c in candidates
+            for leniency in [0 if c.edit.is_triple else _FOR_A_SENTENCE]
+        ]
 
     def _against_neighbours(self, view: EditView, question: str, match: Match) -> float:
         """Lower the score if the store has a better word for what is asked, on other subjects.
@@ -102,7 +109,7 @@ class AnchoredMatcher:
                 break
             if self._likeness(match.edit, other.edit) < _ALIKE:
                 lead = log_odds(other.score) - log_odds(match.score)
-                return 1 / (1 + math.exp(_LAMBDA * lead - log_odds(match.score)))
+                return shifted(match.score, -lead)
         return match.score
 
     def _likeness(self, one: Edit, other: Edit) -> float:
@@ -118,7 +125,9 @@ class AnchoredMatcher:
             return False
         if not best.backwards and best.edit.subject_key != other.edit.subject_key:
             return False
-        return self._likeness(best.edit, other.edit) >= _EQUIVALENT
+        # If the other edit plainly answers too, the two relations need not read quite so alike.
+        likeness = self._likeness(best.edit, other.edit)
+        return likeness >= _EQUIVALENT or min(likeness, other.score) >= _NEARLY_EQUIVALENT
 
     def _sentences(self, view: EditView, question: Text) -> list[_Candidate]:
         found = self._word_matches(view, question)
@@ -168,6 +177,11 @@ class AnchoredMatcher:
         found = [pair for pair, same in zip(found, verdicts, strict=True) if same]
         meanings = Counter(asked for asked, _ in {names for names, _ in found})
         return [candidate for (asked, _), candidate in found if meanings[asked] == 1]
+
+
+def _names_its_kind(question: str, answer: str) -> bool:
+    """As "which studio" does for "Studio 4", whatever the relation is called."""
+    return bool(set(word_keys(answer)).intersection(word_keys(question)) - FUNCTION_WORDS)
 
 
 def _pattern(edit: Edit, *, backwards: bool = False) -> str:

@@ -115,12 +115,18 @@ def _shortened_names(
         if any(_overlap(span, m.span) and len(m.key) > len(_key(question, span)) for m in exact):
             continue
         key = _key(question, span)
-        names = _namesakes(view, key)
+        names = [name for name in _namesakes(view, key) if not _is_kind_of(view, name, key)]
         verdicts = same_name(judge, [(key, name) for name in names])
         meant = [name for name, same in zip(names, verdicts, strict=True) if same]
         if len({view.about(name)[0].subject_key for name in meant}) == 1:
             mentions.append(Mention(span, meant[0]))
     return mentions
+
+
+def _is_kind_of(view: EditView, name: str, key: str) -> bool:
+    """Written in lower case, "goat cheese" is one kind of cheese, and no longer name for it."""
+    subject = view.about(name)[0].subject or ""
+    return name.endswith(f" {key}") and subject.endswith(f" {key}") and name == name_key(subject)
 
 
 def _namesakes(view: EditView, key: str) -> list[str]:

@@ -14,6 +14,11 @@ def log_odds(probability: float) -> float:
     return math.log(probability) - math.log(max(1 - probability, 1e-6))
 
 
+def shifted(probability: float, evidence: float) -> float:
+    """The probability after adding evidence, in log-odds."""
+    return probability / (probability + (1 - probability) * math.exp(-evidence))
+
+
 @dataclass
 class Match:
     """A candidate edit and its score. Backwards, the question names the triple's object."""

@@ -18,6 +18,7 @@ _QUALIFIERS = [
 ]
 _VAGUE = ["{x}'s {k}", "the {k} for {x}", "the {k} of {x}", "the {k} on {x}", "the {k} with {x}"]
 _VAGUE += ["Which {k} is {x} in?", "the {k} that {x} has", "What {k} does {x} use?", "the {x} {k}"]
+_VAGUE += ["{x}'s {k}", "the {k} that {x} uses", "the {k} {x} is on", "the {k} where {x} is"]
 _BROAD_KINDS = {"person", "date", "time", "count", "amount", "thing"}
 _NEUTRAL = ["current", "main", "present", "usual", "official", "listed", "named"]
 _NAME_PARTS = ["new", "north", "south", "east", "west", "old", "upper", "little", "san", "air"]
@@ -49,7 +50,7 @@ class ScopeExamples:
     def sample(self) -> Pair:
         while True:
             relation = self.say.relation()
-            pair = self._sentence(relation) if self.draw.chance(0.25) else self._triple(relation)
+            pair = self._sentence(relation) if self.draw.chance(0.22) else self._triple(relation)
             if pair:
                 return pair
 
@@ -66,15 +67,12 @@ class ScopeExamples:
         if roll < 0.66 and relation.near:
             return _Case(draw.choice(relation.near), fact, False)
         other = self.say.sibling(relation)
-        if 0.66 <= roll < 0.77:
-            outer, inner = draw.sample([relation, other], 2)
-            return _Case(
-                self.say.question(outer).replace("{x}", draw.choice(inner.phrases)), fact, False
-            )
-        if 0.77 <= roll < 0.83:
+        if 0.66 <= roll < 0.82:
+            return _Case(self._two_hops(relation, other), fact, False)
+        if 0.82 <= roll < 0.87:
             stranger = draw.choice(draw.private if draw.chance(0.7) else draw.public)
             other = stranger if stranger.differs_from(relation) else other
-        elif 0.83 <= roll < 0.87 and other.domain == WORLD:
+        elif 0.87 <= roll < 0.90 and other.domain == WORLD:
             backwards = draw.corpora.asks.get("R" + other.wikidata_id[1:]) or other.back
             return _Case(self.say.framed(draw.choice(backwards or other.asks)), fact, False)
         # A fact read from its object's end must not answer an unrelated question about it either.
@@ -85,6 +83,21 @@ class ScopeExamples:
         return _Case(
             self.say.question(other, triple), swapped(fact) if backwards_too else fact, False
         )
+
+    def _two_hops(self, relation: Relation, other: Relation) -> str:
+        """A question that needs this relation and another, so that neither answers it alone."""
+        draw = self.draw
+        following = [
+            later
+            for later in draw.domains[relation.domain].relations
+            if set(later.subject_kinds) & set(relation.answer_kinds)
+        ]
+        outer, inner = draw.sample([relation, other], 2)
+        if following and draw.chance(0.65):
+            outer, inner = draw.choice(following), relation
+        noun = draw.choice(inner.nouns or [""])
+        phrase = draw.noun_phrase(noun) if noun and draw.chance(0.5) else draw.choice(inner.phrases)
+        return self.say.question(outer).replace("{x}", phrase)
 
     def _property_case(self) -> _Case:
         """Wikidata's names for one property are paraphrases; its neighbours are near misses."""

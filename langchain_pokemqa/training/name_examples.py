@@ -122,11 +122,11 @@ class NameExamples:
     def private(self) -> Pair:
         draw = self.draw
         asked = known = draw.choice(draw.private)
-        name, label, facts = draw.subject(asked), True, draw.choice([0, 1, 1, 2, 3])
+        name, label, facts = draw.subject(asked), True, draw.choice([0, 0, 1, 1, 2, 3])
         roll = draw.random()
-        if draw.chance(0.2):
+        if draw.chance(0.15):
             return self._general_knowledge()
-        if roll < 0.4:
+        if roll < 0.33:
             asked = known = draw.choice(draw.choice([draw.public, draw.common]))
             name, label = draw.subject(asked), False
             if "person" in asked.subject_kinds and draw.chance(0.15):
@@ -134,7 +134,7 @@ class NameExamples:
                 name, role = draw.person(), draw.choice(["author", "editor", "composer"])
                 fact = f"The {role} of {draw.title()} is {name}."
                 return self._private_pair(asked, name, [fact], False)
-        elif roll < 0.6:
+        elif roll < 0.55:
             # An encyclopaedic question about something that only private facts mention.
             kind = draw.choice(["person", "company", "company", *PUBLIC_KINDS])
             label = kind not in PUBLIC_KINDS and (kind == "person" or draw.chance(0.6))

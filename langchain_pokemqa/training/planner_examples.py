@@ -85,6 +85,7 @@ _OTHER_FRAMES = [
 ]
 _NOT_A_LOOKUP = re.compile(r"(?:why|is|are|was|were|does|do|did|has|have|can|will|should)\b", re.I)
 _COMPOUND = re.compile(r"\b(?:the|a|an|our|which|what|many) \{x\}", re.IGNORECASE)
+_TOLD = re.compile(r"\{x\} ([\w -]+) \{y\}\.")
 _ARTICLE_BEFORE = re.compile(r"(?:\b(?:the|a|our|my) )?[\"“']?\{x\}(?:[\"”]|'(?!s))?", re.I)
 
 
@@ -140,12 +141,13 @@ class PlannerExamples:
 
     def sample(self) -> Example:
         makers = {
-            self._private: 28,
+            self._private: 24,
             self._world: 15,
             self._familiar: 15,
             self._from_real_chain: 9,
             self._from_written: 24,
             self._relative: 1,
+            self._in_two_sentences: 4,
             self._from_simple_question: 3,
             self._other: 5,
         }
@@ -173,7 +175,7 @@ class PlannerExamples:
         chain = [last]
         while len(chain) <= length:
             options = self._can_precede[chain[0]]
-            if familiar and self.draw.chance(0.6) and self._seen_before[chain[0]]:
+            if familiar and self.draw.chance(0.4) and self._seen_before[chain[0]]:
                 options = self._seen_before[chain[0]]
             elif familiar:
                 options = [relation for relation in options if relation.wikidata_id in self.learned]
@@ -274,6 +276,24 @@ class PlannerExamples:
             return self._lengthened(written, [draw.choice(draw.private)], VERBATIM)
         name = written.name if draw.chance(0.4) else draw.subject(draw.choice(draw.private))
         return Example(VERBATIM, written.question, name, written.hops)
+
+    def _in_two_sentences(self) -> Example:
+        """The first sentence is a hop if the second points back to what it leaves unnamed."""
+        draw = self.draw
+        last = draw.choice(draw.private)
+        first, *between = self._chain_before(last, draw.choice([1, 1, 2, 3]), False) or [last]
+        told = [m[1] for fact in first.facts if (m := _TOLD.fullmatch(fact))]
+        if not told:
+            return self._private()
+        kind = draw.choice(first.answer_kinds).replace("_", " ")
+        verb, some = draw.choice(told), draw.choice(["a", "another", "an older", "one of our"])
+        rest = self._phrase(between, VERBATIM)
+        ask = self._wording(last.asks, rest, last)
+        back = draw.choice([f"that {kind}", f"that {kind}", f"the {kind}", "that one", "it"])
+        asked = ask.replace(SLOT, rest.text).replace(SLOT, back).replace("it's", "its")
+        question = f"{{x}} {verb} {some} {kind}. {asked[0].upper()}{asked[1:]}"
+        hops = [f"{_lead(first)} the {kind} {{x}} {verb}", *rest.hops, ask]
+        return Example(VERBATIM, question, draw.subject(first), hops)
 
     def _relative(self) -> Example:
         """One word for two hops. A store may also hold it as one, so that reading is taught too."""

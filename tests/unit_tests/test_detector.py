@@ -3,6 +3,7 @@ import random
 import pytest
 
 from langchain_pokemqa import Edit, EditStore, ScopeDetector
+from langchain_pokemqa.scope.anchored import AnchoredMatcher
 
 
 def triple(subject, relation, answer, **fields):
@@ -110,6 +111,54 @@ def test_a_name_of_the_same_length_is_another_name():
     detector = detector_of(Edit(statement="Ostrow Ltd built Kiln 98."))
     assert answers(detector, "Who built Kiln 98?") == ["Ostrow Ltd built Kiln 98."]
     assert answers(detector, "Who built Kiln An?") == []
+
+
+def test_a_general_word_is_not_short_for_one_of_its_kinds():
+    detector = detector_of(triple("vocal jazz", "country of origin", "Peru"))
+    assert answers(detector, "What is the country of origin of vocal jazz?") == ["Peru"]
+    assert answers(detector, "What is the country of origin of jazz?") == []
+
+
+def test_an_object_that_names_its_kind_makes_a_vague_relation_plain():
+    detector = detector_of(
+        triple("Late Show", "goes out from", "Studio 4"), triple("Late Show", "sponsor", "Alder")
+    )
+    assert answers(detector, "What is Late Show's studio?") == ["Studio 4"]
+
+
+class FixedJudge:
+    """Scores a question by the fact's relation, and finds no two relations alike."""
+
+    def __init__(self, **scores):
+        self.scores = scores
+
+    def __call__(self, task, pairs):
+        return [self.scores[fact.split()[1]] * asked.endswith("?") for asked, fact in pairs]
+
+
+def test_a_doubtful_edit_yields_to_a_relation_that_other_subjects_have():
+    store = detector_of(triple("Rovers", "captain", "Bo"), triple("United", "captain", "Cy")).store
+    judge = FixedJudge(captain=0.7, coach=0.99)
+    detector = ScopeDetector(store=store, matcher=AnchoredMatcher(judge))
+    assert answers(detector, "Who leads Rovers?") == ["Bo"]
+    coach = store.add(triple("United", "coach", "Di"))
+    assert answers(detector, "Who leads Rovers?") == []
+    store.delete(coach)
+    assert answers(detector, "Who leads Rovers?") == ["Bo"]
+
+
+@pytest.mark.parametrize(
+    ("question", "older", "newer"),
+    [
+        ("Who is Mira's manager?", "manager", "reports to"),
+        ("Who owns Mira?", "owner", "owned by"),
+        ("Where does Mira live?", "lives in", "residence"),
+        ("What is Mira's phone number?", "telephone number", "phone"),
+    ],
+)
+def test_a_reworded_relation_overrules_the_older_one(question, older, newer):
+    detector = detector_of(triple("Mira", older, "Alder"), triple("Mira", newer, "Birch"))
+    assert answers(detector, question) == ["Birch"]
 
 
 def test_of_two_wordings_of_one_fact_the_newest_answers():

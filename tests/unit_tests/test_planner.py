@@ -8,7 +8,7 @@ from langchain_core.language_models import FakeListChatModel
 from langchain_pokemqa import Edit, EditStore, PokeMQA
 from langchain_pokemqa.encoders.adapters import SHIPPED
 from langchain_pokemqa.encoders.batching import Batched
-from langchain_pokemqa.encoders.planner import load_planner
+from langchain_pokemqa.encoders.planner import Planner, load_planner
 
 FACTS = [
     ("billing service", "owned by", "Payments team"),
@@ -70,6 +70,30 @@ def test_the_model_is_asked_about_a_public_entity_that_a_private_fact_leads_to()
 def test_an_edit_is_not_followed_merely_because_it_exists():
     chain = chain_of([("France", "capital", "Lyon")], llm=scripted("euro"))
     assert chain.invoke("What is the currency of France?")["answer"] == "euro"
+
+
+def test_an_edit_does_not_turn_a_relation_that_is_spelled_out_into_its_neighbour():
+    chain = chain_of([("Italy", "head of state", "Bo Wu")], llm=scripted("Italy", "Ana Ruiz"))
+    result = chain.invoke("Who is the head of government of the country Verdi was a citizen of?")
+    assert result["answer"] == "Ana Ruiz"
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["Who is Ida Berg's paternal grandfather?", "Who is the father of the father of Ida Berg?"],
+)
+def test_one_word_may_stand_for_two_hops(question):
+    chain = chain_of([("Ida Berg", "father", "Bo Berg"), ("Bo Berg", "father", "Cy Berg")])
+    assert chain.invoke(question)["answer"] == "Cy Berg"
+
+
+def test_a_batch_is_planned_as_its_questions_are_alone():
+    questions = [f"Who is {'the boss of ' * hops}Ida Berg?" for hops in (3, 1, 4, 2)]
+    together = Planner().plans(questions)
+    alone = Planner()
+    for question, plans in zip(questions, together, strict=True):
+        assert plans.candidates[0].hops == alone.plan(question).candidates[0].hops
+    assert [len(plans.candidates[0].hops) for plans in together] == [3, 1, 4, 2]
 
 
 @pytest.mark.parametrize(
