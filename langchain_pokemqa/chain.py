@@ -1,6 +1,7 @@
 """PokeMQA: decompose, detect, answer."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Literal
 
 from langchain_core.retrievers import BaseRetriever
@@ -12,7 +13,8 @@ from langchain_pokemqa.answering import context, sources
 from langchain_pokemqa.answering.privacy import is_private
 from langchain_pokemqa.decomposition import DECOMPOSERS, Decomposer, Done, SubQuestion
 from langchain_pokemqa.edits import EditStore
-from langchain_pokemqa.errors import InputError
+from langchain_pokemqa.encoders.planner import load_planner
+from langchain_pokemqa.errors import InputError, PokeMQAError
 from langchain_pokemqa.inquiry import Ending, Inquiry, Unanswered
 from langchain_pokemqa.models import Model
 from langchain_pokemqa.schemas import Hop, PokeMQAInput, PokeMQAOutput, ToolInput, parse_input
@@ -22,6 +24,7 @@ from langchain_pokemqa.steps import Call, Emit, Steps, StepsRunnable, Traced
 from langchain_pokemqa.text import MAX_QUESTION_LENGTH, checked_question, name_key
 
 MAX_HOPS_IN_ALL_BRANCHES = 500
+_PLANNED_AHEAD = 512
 _TOOL_DESCRIPTION = (
     "Answers a factual question from the user's own, current facts, which overrule what you "
     "remember. It follows chains such as 'who manages the team that owns X', so pass the whole "
@@ -154,6 +157,12 @@ class PokeMQA(StepsRunnable[Question, PokeMQAOutput]):
             if self.store is not None and self.store is not self.detector.store:
                 raise ValueError("The detector reads another store than store=; pass only one.")
         self._model = Model(self.llm)
+
+    def _prepare(self, inputs: list[Question]) -> None:
+        if self.decomposer in ("auto", "local"):
+            with suppress(PokeMQAError):  # Each input's own run reports what is wrong.
+                questions = (parse_input(each).question for each in inputs[:_PLANNED_AHEAD])
+                load_planner().plans(list(map(checked_question, questions)))
 
     def scope_detector(self) -> BaseRetriever:
         """The given detector, or the default one over the store."""

@@ -138,6 +138,9 @@ class StepsRunnable(RunnableSerializable[Input, Result]):
     @abstractmethod
     def _steps(self, input: Input, config: RunnableConfig) -> Steps[None]: ...
 
+    def _prepare(self, inputs: list[Input]) -> None:
+        """Do at once whatever work a batch's inputs can share."""
+
     def invoke(self, input: Input, config: RunnableConfig | None = None, **kwargs: Any) -> Result:
         def total(input: Input, run_manager: object, config: RunnableConfig) -> Result:
             return cast("Result", _total(run(self._steps(input, config), config)))
@@ -191,6 +194,7 @@ class StepsRunnable(RunnableSerializable[Input, Result]):
         configs = get_config_list(config, len(inputs))
         for each in configs:
             each["max_concurrency"] = each.get("max_concurrency") or MAX_CONCURRENCY
+        self._prepare(inputs)
         return super().batch(inputs, configs, **kwargs)
 
 

@@ -1,11 +1,11 @@
 """The local plan when it is confident; otherwise the model's."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from langchain_pokemqa.decomposition.base import Decomposer, Done, SubQuestion
 from langchain_pokemqa.decomposition.llm import LLMDecomposer
 from langchain_pokemqa.decomposition.local import LocalDecomposer
+from langchain_pokemqa.inquiry import Inquiry
 from langchain_pokemqa.schemas import Hop
 from langchain_pokemqa.steps import Steps
 
@@ -13,13 +13,13 @@ MIN_CONFIDENCE = 0.2
 
 
 class AutoDecomposer(Decomposer):
-    @cached_property
-    def _chosen(self) -> Decomposer:
-        local = LocalDecomposer(self.inquiry)
+    def __init__(self, inquiry: Inquiry) -> None:
+        super().__init__(inquiry)
+        local = LocalDecomposer(inquiry)
         is_chain = local.plans.chain_probability >= 0.5
-        if is_chain and local.confidence() >= MIN_CONFIDENCE:
-            return local
-        return LLMDecomposer(self.inquiry, compose=not is_chain)
+        self._chosen: Decomposer = local
+        if not is_chain or local.confidence() < MIN_CONFIDENCE:
+            self._chosen = LLMDecomposer(inquiry, compose=not is_chain)
 
     def next(self, hops: Sequence[Hop]) -> Steps[SubQuestion | Done]:
         return self._chosen.next(hops)

@@ -9,6 +9,7 @@ from cachetools import LRUCache
 
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
+_PAUSE, _MOST_PAUSES = 0.002, 20
 
 
 class Batched(Generic[Key, Value]):
@@ -22,16 +23,20 @@ class Batched(Generic[Key, Value]):
         self._compute = compute
         self._results: LRUCache[Key, Future[Value]] = LRUCache(cache_size)
         self._waiting: list[tuple[Key, Future[Value]]] = []
-        self._busy = False
+        self._busy = self._is_shared = False
         self._changed = threading.Condition()
 
     def __call__(self, keys: Sequence[Key]) -> list[Value]:
         with self._changed:
             futures = [self._future(key) for key in keys]
+            self._is_shared |= self._busy and not all(future.done() for future in futures)
             self._changed.wait_for(lambda: not self._busy or all(f.done() for f in futures))
             batch = []
             if not all(future.done() for future in futures):
-                batch, self._waiting, self._busy = self._waiting, [], True
+                self._busy = True
+                self._let_others_join()
+                batch, self._waiting = self._waiting, []
+                self._is_shared = len(batch) > len(keys)
         if batch:
             self._run(batch)
         return [future.result() for future in futures]
@@ -39,6 +44,14 @@ class Batched(Generic[Key, Value]):
     def clear(self) -> None:
         with self._changed:
             self._results.clear()
+
+    def _let_others_join(self) -> None:
+        """The last batch's callers are about to come back, each a moment after the other."""
+        for _ in range(_MOST_PAUSES):
+            if not self._is_shared:
+                break
+            self._is_shared = False
+            self._changed.wait(_PAUSE)
 
     def _future(self, key: Key) -> Future[Value]:
         if key not in self._results:

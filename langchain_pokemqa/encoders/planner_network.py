@@ -103,7 +103,8 @@ class PlannerNetwork(nn.Module):
     def embed(self, actions: Tensor, memory: Memory) -> Tensor:
         size = len(self.vocabulary)
         actions = actions.unsqueeze(-1)
-        pointed = memory.pointer_inputs.take_along_dim((actions - size).clamp(min=0), 1)
+        positions = (actions - size).clamp(min=0).expand(-1, -1, self.bert.width)
+        pointed = memory.pointer_inputs.gather(1, positions)
         return torch.where(
             actions < size, self.actions(actions[..., 0].clamp(max=size - 1)), pointed
         )

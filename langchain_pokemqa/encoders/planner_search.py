@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from langchain_pokemqa.encoders.planner_network import IMPOSSIBLE, PlannerNetwork, Source
 from langchain_pokemqa.encoders.plans import (
@@ -20,7 +21,7 @@ from langchain_pokemqa.encoders.plans import (
     read_actions,
 )
 
-_BEAMS = 8
+_BEAMS = 12
 _MAX_ACTIONS = 96
 _WIDEST_GAP = 10.0
 _LEAST_FOR_COPYING = -3.0  # the question's own words always stay in the running
@@ -66,8 +67,8 @@ def _beams(network: PlannerNetwork, sources: Sequence[Source]) -> Iterator[tuple
         scores, chosen = (scores.unsqueeze(-1) + options).flatten(1).topk(_BEAMS)
         parents = (chosen // options.shape[-1]).unsqueeze(-1)
         latest = chosen % options.shape[-1]
-        actions = torch.cat([actions.take_along_dim(parents, 1), latest.unsqueeze(-1)], -1)
-        states = states.take_along_dim(parents, 1)
+        actions = torch.cat([_of_parents(actions, parents), latest.unsqueeze(-1)], -1)
+        states = _of_parents(states, parents)
         done = ((latest == END) | (scores < scores[:, :1] - _WIDEST_GAP)).all(1)
         done |= step == _MAX_ACTIONS - 1
         if done.any():
@@ -77,6 +78,10 @@ def _beams(network: PlannerNetwork, sources: Sequence[Source]) -> Iterator[tuple
                 return
             rows, modes, scores, actions, states = (each[~done] for each in (*found, states))
             memory = memory.of(~done)
+
+
+def _of_parents(beams: Tensor, parents: Tensor) -> Tensor:
+    return beams.gather(1, parents.expand(-1, -1, beams.shape[-1]))
 
 
 def _plans(
