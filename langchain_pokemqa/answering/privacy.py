@@ -7,7 +7,7 @@ from langchain_pokemqa.encoders.planner import load_planner
 from langchain_pokemqa.text import FUNCTION_WORDS, name_key
 
 _FACTS_SHOWN = 3
-_PRIVATE = 0.25
+_PRIVATE = 0.2
 
 
 def private_probability(view: EditView, step: SubQuestion) -> float:

@@ -6,26 +6,21 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from langchain_pokemqa.decomposition.base import Decomposer, Done, SubQuestion
-from langchain_pokemqa.edits import EditView
-from langchain_pokemqa.encoders.judge import load_judge
-from langchain_pokemqa.encoders.planner import load_planner
-from langchain_pokemqa.encoders.plans import Plan, Plans
+from langchain_pokemqa.decomposition.readings import readings
+from langchain_pokemqa.encoders.plans import Plan
 from langchain_pokemqa.inquiry import Inquiry, Unanswered
 from langchain_pokemqa.schemas import Hop
 from langchain_pokemqa.scope import Match, ScopeDetector
-from langchain_pokemqa.scope.linking import whole_names
-from langchain_pokemqa.scope.masking import Text
-from langchain_pokemqa.scope.matching import CERTAIN, DOUBTFUL, log_odds
+from langchain_pokemqa.scope.matching import CERTAIN, DOUBTFUL, log_odds, shifted
 from langchain_pokemqa.steps import Steps
-from langchain_pokemqa.text import FUNCTION_WORDS, name_key, word_keys
+from langchain_pokemqa.text import name_key
 
 # Evidence is in log-odds, and is added to a plan's log-probability. It is bounded, so the store
 # tips the balance between readings that the question allows, and raises none that it does not.
 _MOST_FOR_A_HOP = 2.5
-_MOST_FOR_A_PLAN = 8.0
+_MOST_FOR_A_PLAN = 12.0
 _FOR_THE_LINKED_ENTITY = 2.0
 _EDITS_TRIED = 3
-_ANY_NAME = "Kestrel"
 
 
 class _Path(NamedTuple):
@@ -36,47 +31,10 @@ class _Path(NamedTuple):
     complete: bool = False
 
 
-def _contradicts(plan: Plan, first: Plan, said: set[str]) -> bool:
-    """Whether the plan swaps a hop that the question spells out for one that it does not."""
-
-    def is_said(hop: tuple[str, str]) -> bool:
-        return set(word_keys(" ".join(hop))) - FUNCTION_WORDS <= said
-
-    pairs = zip(reversed(plan.hops), reversed(first.hops), strict=False)
-    return any(is_said(likeliest) and not is_said(hop) for hop, likeliest in pairs) and (
-        len(plan.hops) == len(first.hops)
-    )
-
-
-def _plans(question: str, view: EditView) -> Plans:
-    """A stored name that reads like part of the question is planned around, as one word."""
-    plans, text = load_planner().plan(question), Text(question)
-    mentions = whole_names(view, load_judge(), text, None)
-    span, key = next((m for m in mentions if " " in m.key and view.about(m.key)), (None, ""))
-    if span is None:
-        return plans
-    start, end = text.words[span.start].start, text.words[span.end - 1].end
-    stored = view.about(key)[0].subject or ""
-    if question.startswith(stored, start):  # with any closing bracket or mark of its own
-        end = max(end, start + len(stored))
-    if plans.mention and name_key(question[slice(*plans.mention)]) == name_key(text[span]):
-        return plans
-    masked = load_planner().plan(question[:start] + _ANY_NAME + question[end:])
-    around = [
-        replace(plan, mention=(start, end))
-        for plan in masked.candidates
-        if plan.mention == (start, start + len(_ANY_NAME))
-    ]
-    both = sorted([*around, *plans.candidates], key=lambda plan: -plan.log_probability)
-    return Plans(tuple(both), masked.chain_probability if around else plans.chain_probability)
-
-
 class LocalDecomposer(Decomposer):
     def __init__(self, inquiry: Inquiry) -> None:
         super().__init__(inquiry)
-        self.plans = _plans(inquiry.question, inquiry.view)
-        said, first = set(word_keys(inquiry.question)), self.plans.candidates[:1]
-        self._readings = [p for p in self.plans.candidates if not _contradicts(p, *first, said)]
+        self.plans = readings(inquiry.question, inquiry.view)
         self._options: dict[SubQuestion, list[tuple[SubQuestion, Match]]] = {}
         self._paths: dict[tuple[object, ...], _Path] = {}
 
@@ -89,21 +47,23 @@ class LocalDecomposer(Decomposer):
         if not self.plans.candidates:
             return 0.0
         plan, path = self._best([])
-        return self.plans.chain_probability * (1 if path.complete else plan.confidence)
+        is_right = 1 if path.complete else shifted(plan.confidence, path.evidence)
+        return self.plans.chain_probability * is_right
 
     def _mention(self, plan: Plan) -> str:
         return self.inquiry.question[slice(*plan.mention)]
 
     def _best(self, hops: Sequence[Hop]) -> tuple[Plan, _Path]:
         best, best_rank = None, -math.inf
-        for plan in self._readings:
+        for plan in self.plans.candidates:
             subjects = [self._mention(plan), *(hop["answer"] for hop in hops)]
             asked = [s.join(wording) for s, wording in zip(subjects, plan.hops, strict=False)]
             linked = name_key(subjects[0]) == name_key(self.inquiry.entity_mention)
             rank = plan.log_probability + _FOR_THE_LINKED_ENTITY * linked
             if asked[: len(hops)] != [hop["question"] for hop in hops]:
                 continue
-            if rank + _MOST_FOR_A_PLAN <= best_rank:
+            most = min(_MOST_FOR_A_HOP * (len(plan.hops) - len(hops) + 1), _MOST_FOR_A_PLAN)
+            if rank + most <= best_rank:
                 continue
             path = self._path(plan.hops[len(hops) :], subjects[-1])
             # Ending on an edit counts like one more hop, or longer plans would always gain.

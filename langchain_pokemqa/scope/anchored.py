@@ -19,7 +19,7 @@ _MOST_SENTENCES_SCANNED = 400
 _MOST_SENTENCES_JUDGED = 8
 _CLEARLY, _CLEARLY_NOT = 0.95, 0.015
 _SURE = 0.85
-_EQUIVALENT, _NEARLY_EQUIVALENT = 0.975, 0.9
+_EQUIVALENT = 0.95
 _AS_GOOD = 0.1
 _ALIKE = 0.8
 # Sentences are worded more loosely than relations, and are judged more leniently; in log-odds.
@@ -125,9 +125,7 @@ class AnchoredMatcher:
             return False
         if not best.backwards and best.edit.subject_key != other.edit.subject_key:
             return False
-        # If the other edit plainly answers too, the two relations need not read quite so alike.
-        likeness = self._likeness(best.edit, other.edit)
-        return likeness >= _EQUIVALENT or min(likeness, other.score) >= _NEARLY_EQUIVALENT
+        return self._likeness(best.edit, other.edit) >= _EQUIVALENT
 
     def _sentences(self, view: EditView, question: Text) -> list[_Candidate]:
         found = self._word_matches(view, question)

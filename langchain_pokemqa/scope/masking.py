@@ -8,6 +8,8 @@ from langchain_pokemqa.encoders.tokens import ANSWER, SUBJECT
 from langchain_pokemqa.text import FUNCTION_WORDS, Word, one_line, words
 
 _JOINERS = frozenset(["-", "_", "/", ".", "–"])
+# In these languages a title goes on in lower case: "La dolce vita".
+_ARTICLES = frozenset(["La", "Le", "Les", "Las", "Los", "El", "Il"])
 
 
 class Span(NamedTuple):
@@ -77,7 +79,10 @@ class Text:
 
     def _continues_name(self, index: int, boundary: int) -> bool:
         gap = self._gap_before(boundary)
-        return gap in _JOINERS or (gap == " " and self.is_name_like(index))
+        opens_title = (
+            index == boundary and self.text[slice(*self.words[index - 1][1:])] in _ARTICLES
+        )
+        return gap in _JOINERS or (gap == " " and (opens_title or self.is_name_like(index)))
 
     def whole_name(self, span: Span) -> Span:
         """Widen the span over the capitalised, numbered or hyphenated words that touch it."""
@@ -142,9 +147,10 @@ def with_answer(pattern: str, answer: str) -> str:
 
 
 def _is_relation(sentence: Text, span: Span) -> bool:
-    """Shared words such as "founded" or "the language of" name no subject."""
-    is_participle = span.end - span.start == 1 and sentence.keys[span.start].endswith("ed")
-    return is_participle or sentence.keys[span.end : span.end + 1] == ["of"]
+    """Shared words such as "founded", "the language of" or "Ida's language" name no subject."""
+    is_owned = "s" in sentence.keys[: span.start][-2:]
+    is_lone = span.end - span.start == 1 and (is_owned or sentence.keys[span.start].endswith("ed"))
+    return is_lone or sentence.keys[span.end : span.end + 1] == ["of"]
 
 
 def find_anchor(question: Text, sentence: Text) -> Anchor | None:

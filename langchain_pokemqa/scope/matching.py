@@ -6,7 +6,7 @@ from typing import Protocol
 
 from langchain_pokemqa.edits import Edit, EditView
 
-CERTAIN, DOUBTFUL = 0.97, 0.2
+CERTAIN, DOUBTFUL = 0.97, 0.02
 """A score between these is weighed against other evidence."""
 
 

@@ -6,6 +6,7 @@ import pytest
 from langchain_core.language_models import FakeListChatModel
 
 from langchain_pokemqa import Edit, EditStore, PokeMQA
+from langchain_pokemqa.decomposition.readings import readings
 from langchain_pokemqa.encoders.adapters import SHIPPED
 from langchain_pokemqa.encoders.batching import Batched
 from langchain_pokemqa.encoders.planner import Planner, load_planner
@@ -76,6 +77,12 @@ def test_an_edit_does_not_turn_a_relation_that_is_spelled_out_into_its_neighbour
     chain = chain_of([("Italy", "head of state", "Bo Wu")], llm=scripted("Italy", "Ana Ruiz"))
     result = chain.invoke("Who is the head of government of the country Verdi was a citizen of?")
     assert result["answer"] == "Ana Ruiz"
+
+
+def test_an_edit_on_the_first_hop_does_not_cut_the_question_short():
+    chain = chain_of([("Lauri Aho", "place of birth", "Lapland")], llm=scripted("Rovaniemi"))
+    result = chain.invoke("The name of the capital city of the place of birth of Lauri Aho is?")
+    assert [hop["answer"] for hop in result["hops"]] == ["Lapland", "Rovaniemi"]
 
 
 @pytest.mark.parametrize(
@@ -149,6 +156,18 @@ def test_callers_that_wait_share_one_batch():
         thread.join()
     assert results == {key: [2 * key] for key in range(6)}
     assert batches == [[0], [1, 2, 3, 4, 5]]
+
+
+async def test_concurrent_questions_reach_the_planner_together(monkeypatch):
+    both = threading.Barrier(2, timeout=30)
+
+    def read_together(*arguments):
+        both.wait()
+        return readings(*arguments)
+
+    monkeypatch.setattr("langchain_pokemqa.decomposition.local.readings", read_together)
+    results = await chain_of(FACTS).abatch(["Who owns the billing service?"] * 2)
+    assert [result["answer"] for result in results] == ["Payments team"] * 2
 
 
 def test_a_failure_is_not_cached_and_a_small_cache_loses_nothing():
