@@ -20,6 +20,7 @@ from langchain_pokemqa.encoders.bert import Bert, best_device, has_fast_bfloat16
 from langchain_pokemqa.progress import progress
 
 Batch = list[Tensor]
+_CHECKPOINTS = 4
 logger = logging.getLogger(__name__)
 
 
@@ -75,6 +76,9 @@ def fit(
     )
     workers = min(4, os.cpu_count() or 1) if on_gpu else 0
     stream = iter(DataLoader(_Batches(batches), batch_size=None, num_workers=workers))
+    # The mean of checkpoints does better on unseen wording than the last of them, which overfits.
+    checkpoints = {steps * part // _CHECKPOINTS - 1 for part in range(1, _CHECKPOINTS + 1)} - {-1}
+    means = [torch.zeros_like(parameter) for parameter in trained]
     gc.freeze()  # the corpora are millions of objects that the collector need not visit
     for step in progress(range(steps), "Training"):
         with (
@@ -90,6 +94,11 @@ def fit(
         schedule.step()
         if step % 100 == 0 or step == steps - 1:
             logger.info("step %d: loss %.4f", step, value.item())
+        if step in checkpoints:
+            for mean, parameter in zip(means, trained, strict=True):
+                mean += parameter.detach() / len(checkpoints)
+    for mean, parameter in zip(means, trained, strict=True):
+        parameter.data = mean
 
 
 def _trained(network: nn.Module) -> dict[str, Tensor]:

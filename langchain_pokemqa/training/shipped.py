@@ -42,7 +42,7 @@ def _batches(draw: Sampler, row: Callable[[], Row | None], size: int, seed: int)
             yield [padded(column, _CPU) for column in columns]
 
 
-def train_planner(data: Path, out: Path, steps: int = 3_750, batch_size: int = 32) -> None:
+def train_planner(data: Path, out: Path, steps: int = 11_000, batch_size: int = 32) -> None:
     torch.manual_seed(0)
     examples = PlannerExamples(Sampler(Corpora(data)))
     vocabulary = build_vocabulary(examples.learned.values())
@@ -93,7 +93,7 @@ def _grid_loss(network: JudgeNetwork, questions: Tensor, facts: Tensor, verdicts
     return _judged(network, questions[rows], facts[columns[known]], goals) + 0.1 * ranked
 
 
-def train_judge(data: Path, out: Path, steps: int = 12_000, batch_size: int = 64) -> None:
+def train_judge(data: Path, out: Path, steps: int = 13_000, batch_size: int = 64) -> None:
     torch.manual_seed(0)
     draw = Sampler(Corpora(data))
     network, wordings = JudgeNetwork(BASE), JudgeWordings(draw)
