@@ -31,27 +31,27 @@ class Batched(Generic[Key, Value]):
             futures = [self._future(key) for key in keys]
             self._is_shared |= self._busy and not all(future.done() for future in futures)
             self._changed.wait_for(lambda: not self._busy or all(f.done() for f in futures))
-            batch = []
-            if not all(future.done() for future in futures):
-                self._busy = True
-                self._let_others_join()
-                batch, self._waiting = self._waiting, []
-                self._is_shared = len(batch) > len(keys)
-        if batch:
-            self._run(batch)
+            is_first = not all(future.done() for future in futures)
+            self._busy |= is_first
+        if is_first:
+            self._run(own=len(keys))
         return [future.result() for future in futures]
 
     def clear(self) -> None:
         with self._changed:
             self._results.clear()
 
-    def _let_others_join(self) -> None:
-        """The last batch's callers are about to come back, each a moment after the other."""
-        for _ in range(_MOST_PAUSES):
-            if not self._is_shared:
-                break
-            self._is_shared = False
-            self._changed.wait(_PAUSE)
+    def _take(self, own: int) -> list[tuple[Key, Future[Value]]]:
+        """All that waits, once the last batch's callers, who return one by one, stop arriving."""
+        with self._changed:
+            for _ in range(_MOST_PAUSES):
+                if not self._is_shared:
+                    break
+                self._is_shared = False
+                self._changed.wait(_PAUSE)
+            batch, self._waiting = self._waiting, []
+            self._is_shared = len(batch) > own
+            return batch
 
     def _future(self, key: Key) -> Future[Value]:
         if key not in self._results:
@@ -59,8 +59,10 @@ class Batched(Generic[Key, Value]):
             self._waiting.append((key, self._results[key]))
         return self._results[key]
 
-    def _run(self, batch: list[tuple[Key, Future[Value]]]) -> None:
+    def _run(self, own: int) -> None:
+        batch = []
         try:
+            batch = self._take(own)
             values = self._compute([key for key, _ in batch])
             for (_, future), value in zip(batch, values, strict=True):
                 future.set_result(value)
@@ -68,6 +70,7 @@ class Batched(Generic[Key, Value]):
             self.clear()
             for _, future in batch:
                 future.set_exception(error)
+            raise
         finally:
             with self._changed:
                 self._busy = False
