@@ -125,7 +125,9 @@ class AnchoredMatcher:
             return False
         if not best.backwards and best.edit.subject_key != other.edit.subject_key:
             return False
-        return self._likeness(best.edit, other.edit) >= _EQUIVALENT
+        # If both clearly answer, the two relations need not read quite so alike.
+        needed = _ALIKE if other.score >= _CLEARLY else _EQUIVALENT
+        return self._likeness(best.edit, other.edit) >= needed
 
     def _sentences(self, view: EditView, question: Text) -> list[_Candidate]:
         found = self._word_matches(view, question)

@@ -163,6 +163,7 @@ def test_a_doubtful_edit_yields_to_a_relation_that_other_subjects_have():
     [
         ("Who is Mira's manager?", "manager", "reports to"),
         ("Who owns Mira?", "owner", "owned by"),
+        ("Who is on call for Mira?", "on-call engineer", "on call"),
         ("Where does Mira live?", "lives in", "residence"),
         ("What is Mira's phone number?", "telephone number", "phone"),
     ],
