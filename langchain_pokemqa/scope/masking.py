@@ -8,8 +8,6 @@ from langchain_pokemqa.encoders.tokens import ANSWER, SUBJECT
 from langchain_pokemqa.text import FUNCTION_WORDS, Word, one_line, words
 
 _JOINERS = frozenset(["-", "_", "/", ".", "–"])
-# In these languages a title goes on in lower case: "La dolce vita".
-_ARTICLES = frozenset(["La", "Le", "Les", "Las", "Los", "El", "Il"])
 
 
 class Span(NamedTuple):
@@ -79,10 +77,7 @@ class Text:
 
     def _continues_name(self, index: int, boundary: int) -> bool:
         gap = self._gap_before(boundary)
-        opens_title = (
-            index == boundary and self.text[slice(*self.words[index - 1][1:])] in _ARTICLES
-        )
-        return gap in _JOINERS or (gap == " " and (opens_title or self.is_name_like(index)))
+        return gap in _JOINERS or (gap == " " and self.is_name_like(index))
 
     def whole_name(self, span: Span) -> Span:
         """Widen the span over the capitalised, numbered or hyphenated words that touch it."""

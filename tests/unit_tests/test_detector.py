@@ -113,15 +113,9 @@ def test_a_name_of_the_same_length_is_another_name():
     assert answers(detector, "Who built Kiln An?") == []
 
 
-@pytest.mark.parametrize(
-    ("sentence", "question"),
-    [
-        ("The language of La dolce vita is Dutch.", "What is the language of La strada?"),
-        ("Ida Berg's native language is Dutch.", "what language do the night porters speak?"),
-    ],
-)
-def test_a_shared_word_that_names_no_subject_ties_nothing(sentence, question):
-    assert answers(detector_of(Edit(statement=sentence)), question) == []
+def test_a_shared_word_that_names_no_subject_ties_nothing():
+    detector = detector_of(Edit(statement="Ida Berg's native language is Dutch."))
+    assert answers(detector, "what language do the night porters speak?") == []
 
 
 def test_a_general_word_is_not_short_for_one_of_its_kinds():
