@@ -58,5 +58,6 @@ def read_rows(path: str | Path, kind: type[Row]) -> list[Row]:
 
 
 def write_rows(path: Path, rows: Iterable[BaseModel]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
         file.writelines(f"{row.model_dump_json()}\n" for row in rows)
